@@ -28,8 +28,8 @@ from workbench import COMMAND, server
 
 import rarefind
 from rarefind.compute.blocks import thread_count
+from rarefind.encoding.encoder import Encoder
 from rarefind.kernels.duplicates import distinct_rows
-from rarefind.tables.encoder import Encoder
 
 
 def duplicates(rng, n_rows, n_distinct):

@@ -18,7 +18,7 @@ from harness import print_table
 
 from rarefind import SEDER, ME2Classifier, RareDetector, resources
 from rarefind.compute.blocks import thread_count
-from rarefind.kernels.approximate import approximate_neighbors
+from rarefind.neighbors.approximate import approximate_neighbors
 
 FILE_ROWS, N_FEATURES = 250_000, 20
 

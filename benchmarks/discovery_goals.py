@@ -10,8 +10,8 @@ from harness import print_table, z_scores
 from matplotlib.figure import Figure
 
 import rarefind
-from rarefind.detection.roles import guess_normal
 from rarefind.discovery.outlook import HORIZON
+from rarefind.learning.roles import guess_normal
 from rarefind.report.curves import save_figure
 
 BUDGET, DRY_WINDOW = 50, 10

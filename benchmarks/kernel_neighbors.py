@@ -13,8 +13,8 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from rarefind import SEDER, resources
-from rarefind.kernels.approximate import neighbor_blocks
-from rarefind.kernels.neighbors import nearest_neighbors
+from rarefind.neighbors.approximate import neighbor_blocks
+from rarefind.neighbors.exact import nearest_neighbors
 
 PEER_RUNS, RUN_LENGTH = 40, 64  # peers are timed on this many runs of queries in tree order, and scaled
 GROUP_SIZES = [8, 15, 30, 50] * 10

@@ -17,15 +17,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, RobustScaler
 
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.keys import row_keys
-from rarefind.tables.reading import load_table, read_table
+from rarefind.encoding.encoder import Encoder
+from rarefind.frames.keys import row_keys
+from rarefind.reading.table import load_table, read_table
 
 # Run in a process of its own, which has loaded none of the peers. Linux only: the usual peak counts the parent's too.
 WHOLE_JOB = """
 import pathlib, re, sys, time
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.reading import read_table
+from rarefind.encoding.encoder import Encoder
+from rarefind.reading.table import read_table
 start = time.perf_counter()
 frame = read_table(sys.argv[1])
 encoder = Encoder(ignore="label").fit(frame)

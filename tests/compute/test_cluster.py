@@ -14,9 +14,9 @@ from rarefind import SEDER, InputError, ME2Classifier, resources
 from rarefind.cli import cluster as cli_cluster
 from rarefind.compute import cluster as compute_cluster
 from rarefind.compute.blocks import map_blocks
-from rarefind.kernels.cells import search_cells
-from rarefind.kernels.jit import read_only
-from rarefind.kernels.neighbors import nearest_neighbors
+from rarefind.kernels.simd.jit import read_only
+from rarefind.neighbors.exact import nearest_neighbors
+from rarefind.neighbors.inverted_file import search_cells
 
 
 def local_cluster(n_workers):

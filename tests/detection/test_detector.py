@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rarefind import InputError, RareDetector, load, make_payments, resources
 from rarefind.detection import sample
-from rarefind.detection.roles import guess_normal
+from rarefind.learning.roles import guess_normal
 
 METHODS = ["predict", "predict_proba", "decision_function", "alert_score", "novelty"]
 separable = pytest.mark.filterwarnings("ignore:column .* alone tells")

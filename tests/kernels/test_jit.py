@@ -52,7 +52,7 @@ def package(tmp_path):
 def test_compiling_is_announced_once_and_again_only_when_a_callee_changes(package):
     assert run(GROUP_ROWS, PYTHONPATH=package.parent).count("Compiling") == 1
     assert run(GROUP_ROWS, PYTHONPATH=package.parent) == "3 groups\n"
-    with (package / "kernels" / "lanes.py").open("a") as callee:
+    with (package / "kernels" / "simd" / "lanes.py").open("a") as callee:
         callee.write("# changed\n")
     assert "Compiling" in run(GROUP_ROWS, PYTHONPATH=package.parent)
 
@@ -68,7 +68,7 @@ def test_an_install_with_nowhere_to_cache_works(package):
 def test_importing_and_small_inputs_compile_nothing(tmp_path):
     code = """
 import numpy as np, rarefind
-from rarefind.kernels.approximate import approximate_neighbors
+from rarefind.neighbors.approximate import approximate_neighbors
 X = np.random.default_rng(0).normal(size=(400, 8))
 rarefind.SEDER().fit(X).score_samples(X), approximate_neighbors(X, 10)
 """

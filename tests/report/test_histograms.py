@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from rarefind.encoding.encoder import Encoder
 from rarefind.report.cells import rounded
 from rarefind.report.histograms import Histograms
-from rarefind.tables.encoder import Encoder
 
 _NORMAL = np.random.default_rng(0).normal(size=500)
 

@@ -5,9 +5,9 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
 
 from rarefind.discovery.pool import Pool
+from rarefind.encoding.encoder import Encoder
 from rarefind.report.embedding import embed
 from rarefind.report.table_map import TableMap
-from rarefind.tables.encoder import Encoder
 
 
 def test_neighbours_on_the_map_are_truer_than_with_principal_components():

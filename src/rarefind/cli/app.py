@@ -11,7 +11,7 @@ from rarefind import __version__
 from rarefind.cli import demo, export, label, report, score, simulate, status, tell, train
 from rarefind.cli import next as next_
 from rarefind.cli.console import printable, stderr
-from rarefind.errors import InputError
+from rarefind.errors import InputError, options_as_flags
 
 app = typer.Typer(
     help="Find the rare kinds of row in a table with few labels, then detect them.",
@@ -45,7 +45,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class name may lie outside the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        with options_as_flags():
+            app()
     except (InputError, OSError) as error:
         stderr.print("\n".join(map(printable, f"error: {error}".splitlines())))
         sys.exit(1)

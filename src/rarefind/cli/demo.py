@@ -26,8 +26,8 @@ def command(
     from rarefind.discovery.simulate import answer_from
     from rarefind.errors import InputError
     from rarefind.files import atomic_writer
-    from rarefind.tables.payments import make_payments
-    from rarefind.tables.writing import write_csv
+    from rarefind.frames.writing import write_csv
+    from rarefind.payments import make_payments
 
     table = make_payments(N_ROWS)
     truth = table.drop_in_place("kind").to_numpy()

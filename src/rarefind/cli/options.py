@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from rarefind.tables.reading import Table
+    from rarefind.reading.table import Table
 
 TableFile = Annotated[
     Path,
@@ -69,7 +69,7 @@ class TableOptions(ReadingOptions):
 
     def load(self, path: Path, *labels: str) -> "Table":
         """Read a table. The columns in `labels`, and those with a role, stay as written."""
-        from rarefind.tables.reading import load_table
+        from rarefind.reading.table import load_table
 
         named = [
             *self.roles.get("ignore", ()),

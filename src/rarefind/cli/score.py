@@ -40,8 +40,8 @@ def command(
 
     from rarefind.detection.detector import load
     from rarefind.detection.streams import score_file
-    from rarefind.project.names import counted
-    from rarefind.tables.writing import write_csv
+    from rarefind.frames.writing import write_csv
+    from rarefind.wording import counted
 
     _check_output(output, table, model)
     detector = load(model)

@@ -22,7 +22,8 @@ def command(
 
 
 def print_status(project: "Project") -> None:
-    from rarefind.project.summary import advice, audit_result, percent, progress, role
+    from rarefind.project.summary import advice, audit_result, progress, role
+    from rarefind.wording import percent
 
     with progress_bars():
         outlook = project.discovery.outlook()

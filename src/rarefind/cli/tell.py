@@ -43,8 +43,8 @@ def command(
     """
     from rarefind.project.history import describe
     from rarefind.project.incoming import import_labels
-    from rarefind.project.names import counted
     from rarefind.project.summary import progress
+    from rarefind.wording import counted
 
     if mistyped := next((word for word in (row, label) if re.match(r"--|-[^\W\d]", word or "")), None):
         raise InputError(f"there is no option {mistyped}; see `rarefind tell --help`")

@@ -131,7 +131,8 @@ class Terminal:
         self._row = None
 
     def _show(self, row: int, n_columns: int = FIRST_COLUMNS) -> None:
-        from rarefind.report.cells import shortened, shown_rows
+        from rarefind.report.cells import shown_rows
+        from rarefind.wording import shortened
 
         project = self._project
         self._row, self._note = row, self._note if row == self._row else None

@@ -9,7 +9,7 @@ from rarefind.detection.model import Model, class_probabilities, over_rows
 from rarefind.detection.novelty import novelty_of
 from rarefind.detection.reasons import MOST_COLUMNS, rank_columns, reasons
 from rarefind.detection.stack import best_on_each_side, weigh_rows
-from rarefind.tables.frames import array_names, plain_name, series_of
+from rarefind.frames.convert import array_names, plain_name, series_of
 
 REASON_TREES = 32
 _FIELDS = [("code", int), ("probability", float), ("logit", float), ("novelty", float), ("why", int, MOST_COLUMNS)]

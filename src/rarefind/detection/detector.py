@@ -21,9 +21,9 @@ from rarefind.detection.sample import Sample, sample_table
 from rarefind.detection.stack import MEMBERS
 from rarefind.detection.storage import load_model, save_model
 from rarefind.detection.training import train
+from rarefind.encoding.encoder import Encoder, Names
 from rarefind.errors import InputError
-from rarefind.tables.encoder import Encoder, Names
-from rarefind.tables.frames import array_names, as_frame, is_number_array
+from rarefind.frames.convert import array_names, as_frame, is_number_array
 
 
 class RareDetector(ClassifierMixin, BaseEstimator):

@@ -6,8 +6,8 @@ import numpy as np
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.kernels.forest import HIGH, LOW, count_votes, credit_features, grow_tree
-from rarefind.kernels.jit import read_only
-from rarefind.kernels.lanes import WIDTH, aligned_empty
+from rarefind.kernels.simd.jit import read_only
+from rarefind.kernels.simd.lanes import WIDTH, aligned_empty
 
 BAG_SHARE = 0.8  # of the rows, for each tree; the rest validate it
 BAG_ROWS = 50_000  # the largest classes are thinned until a tree has about this many

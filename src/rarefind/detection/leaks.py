@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.frames import plain_name
+from rarefind.encoding.encoder import Encoder
+from rarefind.frames.convert import plain_name
 
 FEWEST_ROWS = 10  # on each side; ten and ten fall apart by chance once in 90,000 columns
 MOST_ROWS = 4000

@@ -11,8 +11,8 @@ from rarefind.compute.blocks import map_blocks
 from rarefind.detection.novelty import Landmarks, novelty_of
 from rarefind.detection.quality import HeldOut
 from rarefind.detection.stack import VOTE_FLOOR, Stack, best_on_each_side, weigh_rows
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.views import robust_view
+from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.views import robust_view
 
 BLOCK_CELLS = 2**19
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rarefind.detection.forest import class_cap
 from rarefind.kernels.duplicates import distinct_rows
-from rarefind.kernels.neighbors import nearest_neighbors
+from rarefind.neighbors.exact import nearest_neighbors
 
 N_LANDMARKS = 768
 UNKNOWN_RATE = 0.01  # of the rows of the training table

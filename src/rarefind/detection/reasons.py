@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.frames import find_columns
-from rarefind.tables.text import as_text
+from rarefind.encoding.encoder import Encoder
+from rarefind.frames.convert import find_columns
+from rarefind.frames.text import as_text
 
 MOST_COLUMNS = 3
 LEAST_SHARE = 0.3  # of the first column's credit

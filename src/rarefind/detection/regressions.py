@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rarefind.ellipsoids.calibration import fit_logistic
 from rarefind.ellipsoids.metric import sq_distances
+from rarefind.learning.calibration import fit_logistic
 
 # These values were chosen on the development tasks of benchmarks/detection.py.
 FOLDS = 4

@@ -12,8 +12,8 @@ from sklearn.exceptions import DataConversionWarning
 
 from rarefind.detection.forest import class_cap
 from rarefind.errors import InputError
-from rarefind.tables.frames import array_names, as_frame, find_columns
-from rarefind.tables.limits import MAX_CLASSES
+from rarefind.frames.convert import array_names, as_frame, find_columns
+from rarefind.limits import MAX_CLASSES
 
 UNLABELED = -1
 MOST_ROWS, MOST_CELLS = 200_000, 20_000_000  # of the labelled rows; more rows of a common class teach little

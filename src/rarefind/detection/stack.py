@@ -18,8 +18,8 @@ from rarefind.detection.regressions import (
     surface_logits,
     trend_logits,
 )
-from rarefind.ellipsoids.calibration import fit_logistic, smoothed_targets
 from rarefind.ellipsoids.scorer import Scorer, fit_scorer, score_rows
+from rarefind.learning.calibration import fit_logistic, smoothed_targets
 
 # These values were chosen on the development tasks of benchmarks/detection.py and benchmarks/whole_job.py.
 MEMBERS = ("forest", "trend", "ellipsoids", "surface")

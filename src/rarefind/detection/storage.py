@@ -17,9 +17,9 @@ from rarefind.detection.quality import RATES, HeldOut
 from rarefind.detection.regressions import Surface
 from rarefind.detection.stack import Stack
 from rarefind.ellipsoids.scorer import Scorer, check_scorer
+from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.files import atomic_writer
-from rarefind.tables.encoder import Encoder
 
 VERSION = 1
 NUMBER_TYPES = ("|b1", "<i4", "<i8", "<f4", "<f8")

@@ -11,12 +11,12 @@ from rarefind.compute.blocks import map_blocks
 from rarefind.compute.progress import task
 from rarefind.detection.detector import RareDetector
 from rarefind.detection.sample import UNLABELED, Sample, check_class_count, sample_batches
+from rarefind.encoding.columns import Parsed
 from rarefind.errors import InputError
-from rarefind.tables.columns import Parsed
-from rarefind.tables.frames import as_frame, find_columns, plain_name
-from rarefind.tables.reading import Table, naming_damage, read_batches
-from rarefind.tables.sources import parquet_parts
-from rarefind.tables.text import as_text, folded
+from rarefind.frames.convert import as_frame, find_columns, plain_name
+from rarefind.frames.text import as_text, folded
+from rarefind.reading.sources import parquet_parts
+from rarefind.reading.table import Table, naming_damage, read_batches
 
 BATCH_BYTES = 2**24
 PIECE_CELLS = 2**21  # of a Parquet folder, for one thread or worker at a time
@@ -88,7 +88,9 @@ def _scored_batches(detector: RareDetector, path: Path, reading: dict[str, Any])
         with naming_damage(path):
             yield from (table for _, table in blocks)
     else:
-        for frame, notes in read_batches(path, like=detector._fitted().encoder, batch_bytes=BATCH_BYTES, **reading):
+        for frame, notes in read_batches(
+            path, like=detector._fitted().encoder.spellings(), batch_bytes=BATCH_BYTES, **reading
+        ):
             yield _scored(detector, frame, notes)
 
 

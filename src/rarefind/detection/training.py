@@ -14,7 +14,6 @@ from rarefind.detection.model import Model
 from rarefind.detection.novelty import Landmarks, fit_landmarks
 from rarefind.detection.quality import HeldOut, cuts_for_rates, thinned
 from rarefind.detection.reasons import usual_cells
-from rarefind.detection.roles import guess_normal
 from rarefind.detection.sample import UNLABELED, Sample, encode_labels
 from rarefind.detection.stack import (
     MEMBERS,
@@ -26,11 +25,12 @@ from rarefind.detection.stack import (
     grow_rows,
     weigh_rows,
 )
-from rarefind.ellipsoids.calibration import best_f1_threshold
+from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.views import robust_view
 from rarefind.errors import InputError
 from rarefind.kernels.duplicates import distinct_rows
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.views import robust_view
+from rarefind.learning.calibration import best_f1_threshold
+from rarefind.learning.roles import guess_normal
 
 POOL_ROWS = 3000  # that the members train on
 POOL_WEIGHT = 40  # in labelled rows, for all of those together

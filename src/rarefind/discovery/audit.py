@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefind.discovery.answers import Answers
 from rarefind.discovery.pool import Pool
+from rarefind.learning.answers import Answers
 
 CONFIDENCE = 0.95
 MAX_DRAWS = 100_000

@@ -9,7 +9,7 @@ from rarefind.discovery.pool import Pool
 from rarefind.discovery.ranking.experts import Signals, as_chance, shipped
 from rarefind.discovery.ranking.likeness import likeness_signals
 from rarefind.discovery.strategies.protocol import PENDING, Evidence
-from rarefind.kernels.gaps import sq_dist_to_nearest
+from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 DRY_CHANCE, N_JUDGED = 0.1, 3  # a class has run dry when its best few candidates have less than this chance
 N_TYPICAL = 1500

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarefind.discovery.answers import Label
 from rarefind.discovery.pool import Pool
-from rarefind.kernels.gaps import sq_dist_to_nearest
+from rarefind.learning.labels import Label
+from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 UNUSUAL_SHARE = 0.02  # a value is named as unusual if at most this share of the rows go as far
 NEAR_IDENTICAL = 0.1  # of a typical row's distance from the table's centre

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rarefind.detection.roles import guess_normal
-from rarefind.discovery.answers import Answers, Event, Label, Marked, Renamed, Skipped, Told, as_label
 from rarefind.discovery.audit import RandomAudit
 from rarefind.discovery.collect import Collector
 from rarefind.discovery.explain import Explanation, explain
@@ -20,10 +18,13 @@ from rarefind.discovery.sizes import SizeEstimator
 from rarefind.discovery.strategies.auto import Auto
 from rarefind.discovery.strategies.names import as_strategy
 from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker, Strategy
+from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.frames import as_frame
-from rarefind.tables.limits import MAX_CLASSES
+from rarefind.frames.convert import as_frame
+from rarefind.learning.answers import Answers, Event, Marked, Renamed, Skipped, Told
+from rarefind.learning.labels import Label, as_label
+from rarefind.learning.roles import guess_normal
+from rarefind.limits import MAX_CLASSES
 
 if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefind.discovery.answers import Label
 from rarefind.discovery.audit import Audit
 from rarefind.discovery.ranking.experts import Signals, as_chance, shipped
 from rarefind.discovery.strategies.protocol import Evidence
+from rarefind.learning.labels import Label
 
 HORIZON = 50  # questions
 

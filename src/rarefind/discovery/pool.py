@@ -8,9 +8,9 @@ import polars as pl
 from rarefind.compute.memory import require_memory
 from rarefind.compute.progress import task
 from rarefind.discovery.coverage import Coverage
-from rarefind.kernels.gaps import sq_dist_to_nearest
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.views import robust_view
+from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.views import robust_view
+from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 SIGNATURE_POINTS = 4096
 BLOCK_POINTS = 65_536

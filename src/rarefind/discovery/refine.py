@@ -7,7 +7,7 @@ import numpy as np
 from rarefind.detection.forest import Slants, class_cap, find_slants, forest_votes, grow_forest
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker
-from rarefind.kernels.gaps import sq_dist_to_nearest
+from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 N_TREES = 64
 SCREENING_TREES = 12

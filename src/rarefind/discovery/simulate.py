@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from rarefind.compute.progress import task
-from rarefind.discovery.answers import Label
 from rarefind.discovery.loop import Discovery
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.names import SEEDED, as_strategy
 from rarefind.discovery.strategies.protocol import Strategy
+from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.frames import as_frame, find_columns
-from rarefind.tables.limits import MAX_CLASSES
-from rarefind.tables.text import as_text
+from rarefind.frames.convert import as_frame, find_columns
+from rarefind.frames.text import as_text
+from rarefind.learning.labels import Label
+from rarefind.limits import MAX_CLASSES
 
 
 class Run(NamedTuple):

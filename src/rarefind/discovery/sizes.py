@@ -4,7 +4,7 @@ import numpy as np
 
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import Evidence
-from rarefind.kernels.neighbors import nearest_neighbors
+from rarefind.neighbors.exact import nearest_neighbors
 
 N_NEIGHBORS = 6  # whose distance measures how dense the table is around a row
 N_CLAIMANTS = 8  # the labelled rows nearest to a row, of which one gives it its class

@@ -11,12 +11,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from rarefind.ellipsoids.calibration import best_f1_threshold
 from rarefind.ellipsoids.ellipsoid import RAW_TABLES, positive_number
 from rarefind.ellipsoids.explanation import Explanation
 from rarefind.ellipsoids.paper import explain_paper, fit_paper, paper_margins, parameter_grid
 from rarefind.ellipsoids.scorer import explain_rows, fit_scorer, score_rows
 from rarefind.errors import InputError
+from rarefind.learning.calibration import best_f1_threshold
 from rarefind.seder.validation import checked_matrix
 
 MOST_CLASSES = 1000

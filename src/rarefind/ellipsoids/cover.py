@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rarefind.compute.blocks import map_blocks
-from rarefind.ellipsoids.calibration import fit_logistic, platt_scaling, smoothed_targets
 from rarefind.ellipsoids.metric import learn_projection, sq_distances
 from rarefind.kernels.active_set import solve_ellipsoid
 from rarefind.kernels.closeness import Shapes, closeness, summed_closeness
-from rarefind.kernels.jit import read_only
-from rarefind.kernels.neighbors import nearest_neighbors
+from rarefind.kernels.simd.jit import read_only
+from rarefind.learning.calibration import fit_logistic, platt_scaling, smoothed_targets
+from rarefind.neighbors.exact import nearest_neighbors
 
 # These values were chosen on the development tasks of benchmarks/me2_default.py.
 NEIGHBORS = 64  # an ellipsoid's bound B reaches this many negatives

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from rarefind.compute.memory import require_memory
 from rarefind.errors import InputError
 from rarefind.kernels.active_set import exclude_rows
-from rarefind.kernels.jit import read_only
+from rarefind.kernels.simd.jit import read_only
 
 RAW_TABLES = "RareDetector takes raw tables, with text and gaps"
 ON_BOUNDARY = 1e-9  # support rows lie on the boundary up to rounding, and count as outside

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from rarefind.compute.blocks import run_blocks
-from rarefind.ellipsoids.calibration import fit_logistic, fit_wide_logistic
+from rarefind.learning.calibration import fit_logistic, fit_wide_logistic
 
 # These values were chosen on the development tasks of benchmarks/me2_default.py.
 SCALING_ROWS = 4096

@@ -8,15 +8,15 @@ import numpy as np
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.compute.memory import require_memory
-from rarefind.ellipsoids.calibration import platt_scaling
 from rarefind.ellipsoids.ellipsoid import ON_BOUNDARY, sq_lengths, warn_unconverged
 from rarefind.ellipsoids.explanation import Explanation, split_distance
 from rarefind.errors import InputError
 from rarefind.kernels.active_set import solve_ellipsoid
 from rarefind.kernels.centers import as_tiles, find_nearest, mark_within, measure_in_own_metric
-from rarefind.kernels.jit import read_only
-from rarefind.kernels.lanes import WIDTH
-from rarefind.kernels.neighbors import nearest_neighbors
+from rarefind.kernels.simd.jit import read_only
+from rarefind.kernels.simd.lanes import WIDTH
+from rarefind.learning.calibration import platt_scaling
+from rarefind.neighbors.exact import nearest_neighbors
 
 # The grid where none is given, in units that suit any table. The first of each wins a tie, and serves one positive.
 NEIGHBOR_GRID = (20, 5, 80)  # B is the median squared distance from a positive to this negative

@@ -10,8 +10,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.kernels.centers import add_gaussians, as_tiles
-from rarefind.kernels.jit import read_only
-from rarefind.kernels.lanes import WIDTH
+from rarefind.kernels.simd.jit import read_only
+from rarefind.kernels.simd.lanes import WIDTH
 from rarefind.kernels.smo import shift_weights
 
 WORKING_SET, LARGEST_WORKING_SET = 256, 2048

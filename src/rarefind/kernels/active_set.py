@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from rarefind.kernels.jit import inner_kernel, kernel, summing_kernel
+from rarefind.kernels.simd.jit import inner_kernel, kernel, summing_kernel
 
 TOLERANCE = 1e-12  # on the gradient, whose natural size is 1
 FLAT = 1e-14  # a curvature below this share of Q_jj is rounding error

@@ -4,8 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from rarefind.kernels.jit import bare_kernel, inner_kernel
-from rarefind.kernels.lanes import WIDTH, aligned_empty, at_most, clamp, exp2, load, pop_lane, smallest, spread, total
+from rarefind.kernels.simd.jit import bare_kernel, inner_kernel
+from rarefind.kernels.simd.lanes import (
+    WIDTH,
+    aligned_empty,
+    at_most,
+    clamp,
+    exp2,
+    load,
+    pop_lane,
+    smallest,
+    spread,
+    total,
+)
 
 FEATURES_BETWEEN_CHECKS = 8
 

@@ -5,8 +5,8 @@ Ellipsoid j has M = I + VᵀV, with V the rows of `factors` from `factor_starts[
 
 import numpy as np
 
-from rarefind.kernels.jit import bare_kernel, inner_kernel, read_only
-from rarefind.kernels.lanes import WIDTH, aligned_empty, load, spread, store
+from rarefind.kernels.simd.jit import bare_kernel, inner_kernel, read_only
+from rarefind.kernels.simd.lanes import WIDTH, aligned_empty, load, spread, store
 
 # Closeness is (1 + SHARPNESS · distance² / R)⁻⁴. Its heavy tail still ranks the rows that are outside every ellipsoid.
 SHARPNESS = 4.0

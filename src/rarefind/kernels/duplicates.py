@@ -3,8 +3,8 @@
 import numpy as np
 
 from rarefind.compute.memory import require_memory
-from rarefind.kernels.jit import bare_kernel, read_only
-from rarefind.kernels.lanes import float_bits
+from rarefind.kernels.simd.jit import bare_kernel, read_only
+from rarefind.kernels.simd.lanes import float_bits
 
 SMALL = 2**19  # cells; NumPy sorts this many in some 20 ms, so it is not worth loading or compiling a kernel
 BLOCK = 2**23  # cells between chances for an interrupt

@@ -11,8 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from rarefind.kernels.jit import bare_kernel, inner_kernel, kernel, summing_kernel
-from rarefind.kernels.lanes import WIDTH, at_most, first_lanes, intrinsic, load, pop_lane
+from rarefind.kernels.simd.jit import bare_kernel, inner_kernel, kernel, summing_kernel
+from rarefind.kernels.simd.lanes import WIDTH, at_most, first_lanes, intrinsic, load, pop_lane
 
 FEATURE, PARTNER, LOW, HIGH = range(4)  # the columns of `links`
 SLOPE, THRESHOLD = range(2)  # of `planes`; at LOW and HIGH it has the log of how much that side thins out the rows

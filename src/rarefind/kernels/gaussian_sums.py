@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarefind.kernels.jit import bare_kernel, inner_kernel
-from rarefind.kernels.lanes import (
+from rarefind.kernels.simd.jit import bare_kernel, inner_kernel
+from rarefind.kernels.simd.lanes import (
     WIDTH,
     aligned_empty,
     at_most,

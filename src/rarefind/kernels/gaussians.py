@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.kernels.gaussian_sums import NEGLIGIBLE, NOISE, sum_leaves
-from rarefind.kernels.lanes import WIDTH
+from rarefind.kernels.simd.lanes import WIDTH
 from rarefind.kernels.tree import Tree, build_tree, leaf_rows
 
 # Work is counted as pairs × (features + PAIR_OVERHEAD). A core does 3e10 or more a second.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefind.kernels.jit import inner_kernel
-from rarefind.kernels.lanes import (
+from rarefind.kernels.simd.jit import inner_kernel
+from rarefind.kernels.simd.lanes import (
     KEY_GROUP,
     WIDTH,
     aligned_empty,

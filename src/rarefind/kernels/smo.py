@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rarefind.kernels.jit import bare_kernel
+from rarefind.kernels.simd.jit import bare_kernel
 
 LEAST_CURVATURE = 1e-18  # for two copies of one point
 

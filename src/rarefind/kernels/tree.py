@@ -6,8 +6,8 @@ import numpy as np
 
 from rarefind.compute.blocks import map_blocks, run_blocks
 from rarefind.compute.memory import require_memory
-from rarefind.kernels.jit import bare_kernel, inner_kernel, read_only
-from rarefind.kernels.lanes import WIDTH, aligned_empty
+from rarefind.kernels.simd.jit import bare_kernel, inner_kernel, read_only
+from rarefind.kernels.simd.lanes import WIDTH, aligned_empty
 
 SAMPLE = 64  # rows from which a node picks the feature to split
 PACKED = 4 * WIDTH  # nodes up to this size are cut into the fewest tiles possible

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rarefind.kernels.jit import summing_kernel
+from rarefind.kernels.simd.jit import summing_kernel
 
 
 @summing_kernel

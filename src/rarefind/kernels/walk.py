@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefind.kernels.jit import inner_kernel
-from rarefind.kernels.lanes import WIDTH, aligned_empty, at_most, clamp, count_lanes, load, spread, store
+from rarefind.kernels.simd.jit import inner_kernel
+from rarefind.kernels.simd.lanes import WIDTH, aligned_empty, at_most, clamp, count_lanes, load, spread, store
 from rarefind.kernels.tree import Tree
 
 LARGEST = float(np.finfo(np.float32).max)

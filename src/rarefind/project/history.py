@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from rarefind.errors import InputError
-from rarefind.project.names import CLASS_KEYS, comparable
+from rarefind.learning.labels import name_key
+from rarefind.project.names import CLASS_KEYS
 from rarefind.project.store import Entry
 
 ANSWER_KINDS = ("label", "skip")
@@ -58,8 +59,8 @@ class History:
         """The class of this name, whatever its case and spacing."""
         if name in self.counts:
             return name
-        wanted = comparable(name)
-        return next((known for known in self.counts if comparable(known) == wanted), None)
+        wanted = name_key(name)
+        return next((known for known in self.counts if name_key(known) == wanted), None)
 
     def known_class(self, name: str) -> str:
         if (found := self.find_class(name)) is None:
@@ -69,7 +70,7 @@ class History:
 
     def is_normal(self, label: str) -> bool | None:
         """The role that the user has set, if any. It may have been set before the class was found."""
-        return self._roles.get(comparable(label), self._default_role)
+        return self._roles.get(name_key(label), self._default_role)
 
     def _replay(self) -> None:
         self.answers: dict[str, Entry] = {}
@@ -92,7 +93,7 @@ class History:
         elif entry.kind == "forget":
             self._uncount(self.answers.pop(key, None))
         elif entry.kind == "mark" and label:
-            self._roles[comparable(label)] = value == "normal"
+            self._roles[name_key(label)] = value == "normal"
         elif entry.kind == "mark":
             self._roles, self._default_role = {}, value == "normal"
         elif entry.kind == "rename" and label in self.counts and label != value:
@@ -117,12 +118,12 @@ class History:
                 self.shortcuts.pop(label, None)
 
     def _rename(self, old: str, new: str) -> None:
-        role, shortcut = self._roles.pop(comparable(old), None), self.shortcuts.pop(old, None)
+        role, shortcut = self._roles.pop(name_key(old), None), self.shortcuts.pop(old, None)
         if new in self.counts:  # in a merge, the receiving class keeps its place, key and role
             self.counts[new] += self.counts.pop(old)
         else:
             self.counts = Counter({new if label == old else label: n for label, n in self.counts.items()})
-            self._roles |= {} if role is None else {comparable(new): role}
+            self._roles |= {} if role is None else {name_key(new): role}
             self.shortcuts |= {} if shortcut is None else {new: shortcut}
         self.answers |= {key: entry._replace(label=new) for key, entry in self.answers.items() if entry.label == old}
 

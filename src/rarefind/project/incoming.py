@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from rarefind.errors import InputError
-from rarefind.project.names import comparable, counted
+from rarefind.frames.convert import plain_name
+from rarefind.frames.parsing import type_column
+from rarefind.frames.spelling import AmbiguousCell, Spelling
+from rarefind.frames.text import as_text, folded
+from rarefind.learning.labels import name_key
 from rarefind.project.rows import RowIndex
 from rarefind.project.session import Answer, Project
 from rarefind.project.sheets import sheet_name
 from rarefind.project.store import Entry
-from rarefind.tables.cells import type_column
-from rarefind.tables.frames import plain_name
-from rarefind.tables.reading import load_table
-from rarefind.tables.spelling import AmbiguousCell, Spelling
-from rarefind.tables.text import as_text, folded
+from rarefind.reading.table import load_table
+from rarefind.wording import counted
 
 KEY_PATTERN = "^r[0-9a-f]{16}$"
 _LINE = "\0line"  # a name that no file's column has
@@ -58,7 +59,7 @@ def import_labels(project: Project, path: Path, column: str = "label") -> Import
         )
     answers = _one_for_each_key(sheet, answers, [line for line, place in enumerate(found) if isinstance(place, int)])
     earlier = [(project.answer_at(answer.row), answer.label or "") for answer in answers]
-    if n_replaced := sum(bool(old and old.label and comparable(old.label) != comparable(new)) for old, new in earlier):
+    if n_replaced := sum(bool(old and old.label and name_key(old.label) != name_key(new)) for old, new in earlier):
         sheet.notes.append(
             f"this replaces {counted(n_replaced, 'earlier label')}; `rarefind tell --undo` takes it back"
         )
@@ -100,7 +101,7 @@ def _one_for_each_key(sheet: "_Sheet", answers: list[Answer], lines: list[int]) 
     n_clashes = 0
     for key, answer, line in zip(sheet.index.keys([answer.row for answer in answers]), answers, lines, strict=True):
         first, first_line = chosen.setdefault(key, (answer, line))
-        if first is answer or comparable(first.label or "") == comparable(answer.label or ""):
+        if first is answer or name_key(first.label or "") == name_key(answer.label or ""):
             continue
         if first.row == answer.row and not sheet.is_table_copy:
             raise InputError(

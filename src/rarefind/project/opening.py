@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from rarefind.errors import InputError
-from rarefind.project.names import counted
+from rarefind.frames.convert import plain_name
 from rarefind.project.session import Project
 from rarefind.project.store import SUFFIX, Store, project_path
-from rarefind.tables.frames import plain_name
-from rarefind.tables.reading import Table, load_table
+from rarefind.reading.table import Table, load_table
+from rarefind.wording import counted
 
 Options = Mapping[str, Any]
 

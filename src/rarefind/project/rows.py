@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from rarefind.frames.keys import row_keys
+from rarefind.frames.text import as_text, folded
 from rarefind.project.store import Entry
-from rarefind.tables.keys import row_keys
-from rarefind.tables.text import as_text, folded
 
 SMALL_TABLE_CELLS = 1_000_000  # digesting all of these costs about as much as a few calls for one row
 IDLE_TABLE_CELLS = 30_000_000

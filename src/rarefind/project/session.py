@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from rarefind.encoding.columns import Column
+from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
+from rarefind.learning.labels import class_name, name_key
+from rarefind.limits import MAX_CLASSES
 from rarefind.project.history import History, describe
-from rarefind.project.names import class_name, comparable, note_text
+from rarefind.project.names import note_text
 from rarefind.project.rows import EarlierViews, Place, RowIndex
 from rarefind.project.store import Entry, Store
-from rarefind.tables.columns import Column
-from rarefind.tables.encoder import Encoder
-from rarefind.tables.limits import MAX_CLASSES
 
 if TYPE_CHECKING:
     from rarefind.discovery.loop import Discovery
@@ -173,7 +174,7 @@ class Project:
         """Rename a class, or merge it into the class `new` if there is one. Returns the name as it is spelled."""
         self.refresh()
         old, new = self.history.known_class(old), class_name(new)
-        if comparable(new) != comparable(old):
+        if name_key(new) != name_key(old):
             new = self.history.find_class(new) or new
         self._append([Entry("rename", old, new)] * (new != old), action)
         return new
@@ -221,11 +222,11 @@ class Project:
 
     def _speller(self) -> Callable[[str], str]:
         """A function from a typed name to its class's spelling, which also holds the number of classes to the limit."""
-        spellings = {comparable(label): label for label in self.history.counts}
+        spellings = {name_key(label): label for label in self.history.counts}
 
         def spelled(typed: str) -> str:
             name = class_name(typed)
-            name = spellings.setdefault(comparable(name), name)
+            name = spellings.setdefault(name_key(name), name)
             if len(spellings) > MAX_CLASSES:
                 raise InputError(f'"{name}" would pass the limit of {MAX_CLASSES:,} classes; merge some first')
             return name
@@ -234,7 +235,7 @@ class Project:
 
     def _unlike_flagged_rows(self, n: int) -> list[int]:
         """Each time the flagged row farthest from those answered, so that one large new class cannot fill the list."""
-        from rarefind.kernels.gaps import sq_dist_to_nearest
+        from rarefind.neighbors.gaps import sq_dist_to_nearest
 
         pool, answered = self.discovery.pool, list(self.answers)
         is_open = ~np.isin(pool.point_of[self.flagged], pool.point_of[answered])

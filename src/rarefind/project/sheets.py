@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from rarefind.frames.convert import plain_name
+from rarefind.frames.writing import write_csv
 from rarefind.project.history import History
 from rarefind.project.session import Project
 from rarefind.project.store import Entry
-from rarefind.tables.frames import plain_name
-from rarefind.tables.writing import write_csv
 
 OWN_COLUMNS = ("row", "key", "reason", "label", "note")
 

@@ -2,20 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from rarefind.project.names import counted
 from rarefind.project.session import Project
+from rarefind.wording import counted, percent
 
 if TYPE_CHECKING:
     from rarefind.discovery.audit import Audit
     from rarefind.discovery.outlook import Outlook
 
 LIKELY, UNLIKELY = 0.5, 0.15  # chances of a new class, which only choose the advice
-
-
-def percent(share: float) -> str:
-    if 0 < share < 0.0001:
-        return "under 0.01%"
-    return f"{share:.{0 if share >= 0.1 or not share else 1 if share >= 0.01 else 2}%}"
 
 
 def progress(project: Project) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from rarefind.tables.text import as_text
+from rarefind.frames.text import as_text
+from rarefind.wording import shortened
 
 SHOWN_CHARACTERS = 1000
 
@@ -17,10 +18,6 @@ def shown_rows(frame: pl.DataFrame, rows: Sequence[int], columns: Sequence[str])
         name: [None if cell is None else shortened(cell, SHOWN_CHARACTERS) for cell in as_text(picked[name]).to_list()]
         for name in columns
     }
-
-
-def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
 def rounded(value: float, spread: float = 0.0) -> str:

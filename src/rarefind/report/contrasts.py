@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rarefind.discovery.answers import Label
 from rarefind.discovery.pool import Pool
-from rarefind.project.summary import percent
-from rarefind.report.cells import rounded, shortened
+from rarefind.encoding.columns import Date
+from rarefind.frames.text import as_text, folded
+from rarefind.learning.labels import Label
+from rarefind.report.cells import rounded
 from rarefind.report.table_map import TableMap
-from rarefind.tables.columns import Date
-from rarefind.tables.text import as_text, folded
+from rarefind.wording import percent, shortened
 
 N_CONTRASTS = 4
 MIN_SEPARATION = 0.4

@@ -11,13 +11,13 @@ import numpy as np
 from rarefind.discovery.outlook import ClassSummary
 from rarefind.errors import InputError
 from rarefind.project import summary
-from rarefind.project.names import counted
 from rarefind.project.session import Project
-from rarefind.report.cells import shortened, shown_rows
+from rarefind.report.cells import shown_rows
 from rarefind.report.contrasts import Contrast, contrasts
 from rarefind.report.curves import discovery_curves
 from rarefind.report.quality import Quality, describe_detector, train
 from rarefind.report.table_map import TableMap
+from rarefind.wording import counted, percent, shortened
 
 N_EXAMPLES = 5
 EXAMPLE_COLUMNS = 6
@@ -60,7 +60,7 @@ def report_html(project: Project) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(figure="{:,}".format, percent=summary.percent, counted=counted)
+    environment.filters.update(figure="{:,}".format, percent=percent, counted=counted)
     return environment.get_template("report.html").render(
         name=project.name,
         today=date.today().isoformat(),

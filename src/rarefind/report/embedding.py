@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rarefind.kernels.neighbors import nearest_neighbors
+from rarefind.neighbors.exact import nearest_neighbors
 
 N_NEIGHBORS = 8
 N_STRANGERS = 8  # drawn anew in each step

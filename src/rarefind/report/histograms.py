@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rarefind.report.cells import rounded, shortened
-from rarefind.tables.columns import Category, Column, Date
-from rarefind.tables.text import as_text, folded
+from rarefind.encoding.columns import Category, Column, Date
+from rarefind.frames.text import as_text, folded
+from rarefind.report.cells import rounded
+from rarefind.wording import shortened
 
 SAMPLE_ROWS = 20_000
 N_BINS = 32

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rarefind.detection.storage import WHAT_A_MODEL_HOLDS
 from rarefind.project.session import Project
-from rarefind.project.summary import percent, role
+from rarefind.project.summary import role
+from rarefind.wording import percent
 
 if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from rarefind.discovery.pool import Pool
-from rarefind.kernels.neighbors import nearest_neighbors
+from rarefind.neighbors.exact import nearest_neighbors
 from rarefind.report.embedding import embed
 
 RANDOM_POINTS = 1700

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from rarefind.discovery.explain import UNUSUAL_SHARE, ColumnFinding, Explanation
+from rarefind.frames.convert import plain_name
 from rarefind.project.history import describe
-from rarefind.project.names import counted
 from rarefind.project.session import Project
-from rarefind.project.summary import advice, audit_result, percent, progress
+from rarefind.project.summary import advice, audit_result, progress
 from rarefind.report.cells import shown_rows
 from rarefind.report.histograms import Histograms
 from rarefind.report.table_map import TableMap
-from rarefind.tables.frames import plain_name
+from rarefind.wording import counted, percent
 
 FIRST_COLUMNS = 14
 MAP_LABELS = 3000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarefind.discovery.ranking.algebra import TINY
-from rarefind.kernels.approximate import neighbor_blocks
+from rarefind.neighbors.approximate import neighbor_blocks
 
 N_NEIGHBORS = 64  # a group smaller than this shows as a jump in the distances
 KEPT_PER_REASON = 6000

@@ -8,8 +8,8 @@ from rarefind.discovery.ranking.algebra import TINY, latest_of_each_class, ridge
 from rarefind.discovery.ranking.experts import Signals
 from rarefind.discovery.ranking.shortlist import Shortlist
 from rarefind.discovery.strategies.protocol import PENDING, Evidence
-from rarefind.kernels.gaps import sq_dist_to_nearest
 from rarefind.kernels.votes import near_votes
+from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 MANY_FEATURES = 25  # past this, more features no longer change what a jump in the distances means
 BESIDE = 0.5  # in log units beyond a row's 8th neighbour: a labelled row this near is beside it

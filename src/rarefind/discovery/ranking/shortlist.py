@@ -8,7 +8,7 @@ from rarefind.compute.progress import task
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.ranking import profile
 from rarefind.discovery.ranking.neighborhoods import NEAR, survey
-from rarefind.kernels.gaps import farthest_first
+from rarefind.neighbors.gaps import farthest_first
 
 MAX_CANDIDATES = 6000
 # How a large table's candidates are made up. An even sample alone would lose exactly the rows that matter.

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from rarefind.discovery.answers import Label
 from rarefind.discovery.strategies.auto import Auto
 from rarefind.discovery.strategies.farthest import Farthest
 from rarefind.discovery.strategies.interleave import Interleave
@@ -11,6 +10,7 @@ from rarefind.discovery.strategies.protocol import Strategy
 from rarefind.discovery.strategies.random import Random
 from rarefind.discovery.strategies.seder import Seder
 from rarefind.errors import InputError
+from rarefind.learning.labels import Label
 
 PRIOR_FREE: dict[str, Strategy] = {
     "auto": Auto(),

@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from rarefind.compute.progress import task
-from rarefind.discovery.answers import Label
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker
 from rarefind.errors import InputError
+from rarefind.learning.labels import Label
 
 MAX_ROWS = 30_000  # each class compares all pairs of rows
 BLOCK_ROWS = 256

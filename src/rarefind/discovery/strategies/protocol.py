@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from rarefind.discovery.answers import Label
 from rarefind.discovery.pool import Pool
+from rarefind.learning.labels import Label
 
 PENDING = -1
 

@@ -7,7 +7,7 @@ import numpy as np
 from rarefind.discovery.coverage import Coverage
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import Evidence, Picker
-from rarefind.kernels.gaps import box_dist_to_nearest
+from rarefind.neighbors.gaps import box_dist_to_nearest
 
 EXCLUDED_BANDWIDTHS = 3.0
 

@@ -1,0 +1,1 @@
+"""Column kinds, and the encoder that makes a matrix of a frame."""

@@ -1,0 +1,1 @@
+"""What every model shares: class names and roles, the answers, folds and calibration."""

@@ -1,0 +1,144 @@
+"""Exact nearest neighbours on the tile tree."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from rarefind.compute.blocks import map_blocks
+from rarefind.compute.memory import require_memory
+from rarefind.errors import InputError
+from rarefind.kernels.ranking import (
+    BLOCK_WORK,
+    NO_KEY,
+    PAIR_OVERHEAD,
+    Neighbors,
+    Ranking,
+    new_ranking,
+    offer_tile,
+    split_keys,
+)
+from rarefind.kernels.simd.jit import bare_kernel, read_only
+from rarefind.kernels.simd.lanes import WIDTH, count_lanes, first_lanes
+from rarefind.kernels.tree import Tree, build_tree, leaf_rows
+from rarefind.kernels.walk import Walk, new_walk, next_leaf, start_walk, unpack_tile
+
+SMALL_WORK = 2e7  # SciPy does this much in some 20 ms, so it is not worth loading or compiling a kernel
+
+
+def nearest_neighbors(points: np.ndarray, k: int, queries: np.ndarray | None = None) -> Neighbors:
+    """The `k` nearest points to each query, by Euclidean distance in float32.
+
+    Parameters
+    ----------
+    points : array of shape (n_points, n_features)
+    k : int
+        At most the number of points that a query can list.
+    queries : array of shape (n_queries, n_features), optional
+        By default the points themselves, each leaving out its own row (but not its duplicates).
+
+    Returns
+    -------
+    indices : int32 array of shape (n_queries, k)
+        Nearest first, and the lower row first among equal distances.
+    sq_dist : float32 array of shape (n_queries, k)
+
+    Notes
+    -----
+    Time is near linear on most real tables, and quadratic where the points fill more than about ten dimensions.
+
+    Examples
+    --------
+    >>> nearest_neighbors(np.array([[0.0], [1.0], [3.0]]), 1)[0].ravel().tolist()
+    [1, 0, 1]
+    """
+    own = queries is None
+    points = checked_points(points, k, own)
+    queries = points if queries is None else checked_points(queries, 0, False)
+    if queries.shape[1] != points.shape[1]:
+        raise InputError(f"the queries have {queries.shape[1]} features and the points have {points.shape[1]}")
+    indices, sq_dist = empty_neighbors(len(queries), k)
+    if indices.size == 0:
+        return indices, sq_dist
+    if len(points) * len(queries) * (points.shape[1] + PAIR_OVERHEAD) <= SMALL_WORK:
+        return _by_all_pairs(points, queries, k, own)
+    tree = build_tree(points)
+    for rows, block in search_tree(tree, k, None if own else build_tree(queries)):
+        indices[rows], sq_dist[rows] = block
+    return indices, sq_dist
+
+
+def checked_points(points: np.ndarray, k: int, own: bool) -> np.ndarray:
+    """The points as the kernels take them."""
+    with np.errstate(over="ignore"):
+        points = read_only(points, np.float32)
+    if points.ndim != 2 or points.shape[1] == 0:
+        raise InputError(f"points must be a matrix with at least one column, not of shape {points.shape}")
+    if not 0 <= k <= max(len(points) - own, 0):
+        raise InputError(f"cannot list {k} neighbours among {len(points)} rows")
+    if points.size and not np.isfinite([points.min(), points.max()]).all():
+        raise InputError("points must be finite and within the range of float32")
+    return points
+
+
+def empty_neighbors(n_queries: int, k: int) -> Neighbors:
+    require_memory(8 * n_queries * k, f"Listing {k:,} neighbours of {n_queries:,} rows")
+    return np.empty((n_queries, k), np.int32), np.empty((n_queries, k), np.float32)
+
+
+def _by_all_pairs(points: np.ndarray, queries: np.ndarray, k: int, own: bool) -> Neighbors:
+    with np.errstate(over="ignore"):
+        sq_dist = cdist(queries, points, "sqeuclidean").astype(np.float32)
+    keys = sq_dist.view(np.int32).astype(np.int64) << 32 | np.arange(len(points))
+    if own:
+        np.fill_diagonal(keys, NO_KEY)
+    keys.partition(k - 1)
+    return split_keys(np.sort(keys[:, :k]))
+
+
+def search_tree(tree: Tree, k: int, query_tree: Tree | None = None) -> Iterator[tuple[np.ndarray, Neighbors]]:
+    """Yield the row numbers of a block of queries, and their neighbours."""
+    n_leaves = len((query_tree or tree).leaves)
+    leaf_work = WIDTH * (len(tree.rows) * (tree.lower.shape[1] + PAIR_OVERHEAD) + 4 * k * k)
+    block_size = int(np.clip(BLOCK_WORK // leaf_work, 1, 32))
+    description = "Finding neighbours" if n_leaves * leaf_work > BLOCK_WORK else None
+    blocks = map_blocks(
+        search_leaves, tree, query_tree, k, n_items=n_leaves, block_size=block_size, description=description
+    )
+    for _, (rows, neighbors, _) in blocks:
+        yield rows, neighbors
+
+
+def search_leaves(
+    tree: Tree, query_tree: Tree | None, k: int, start: int, stop: int
+) -> tuple[np.ndarray, Neighbors, int]:
+    """The rows in some leaves of the query tree, their neighbours, and the work that it took."""
+    queries = query_tree or tree
+    rows = leaf_rows(queries, start, stop)
+    ranking = new_ranking(len(rows), k)
+    work = _search(tree, queries, query_tree is None, new_walk(tree), ranking, start, stop)
+    return rows, split_keys(ranking.keys[:, :k]), work
+
+
+@bare_kernel
+def _search(tree: Tree, query_tree: Tree, own: bool, walk: Walk, ranking: Ranking, start: int, stop: int) -> int:
+    work, n_done = 0, 0
+    for leaf in range(start, stop):
+        home = query_tree.leaves[leaf]
+        query_rows = query_tree.rows[query_tree.spans[home, 0] : query_tree.spans[home, 1]]
+        for lane in range(len(query_rows)):
+            ranking.slots[lane] = n_done + lane
+            ranking.own_rows[lane] = query_rows[lane] if own else -1
+        n_done += len(query_rows)
+        unpack_tile(query_tree, home, walk.queries)
+        top = start_walk(tree, walk, first_lanes(len(query_rows)))
+        while True:
+            top = next_leaf(tree, walk, top, ranking.k + 1)
+            if top < 0:
+                break
+            node, mask = walk.nodes[top], walk.masks[top]
+            tile, features = tree.values[tree.first_value[node] :], tree.features[node, : tree.n_varying[node]]
+            rows = tree.rows[tree.spans[node, 0] : tree.spans[node, 1]]
+            offer_tile(ranking, walk.queries, mask, walk.limits[0], walk.fixed[top], tile, features, rows)
+            work += (count_lanes(mask) + PAIR_OVERHEAD) * WIDTH * (len(features) + PAIR_OVERHEAD)
+    return work

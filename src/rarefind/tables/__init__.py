@@ -1,1 +1,0 @@
-"""Read files, type columns and encode a frame as a matrix."""
