@@ -1,20 +1,28 @@
 """`rarefind demo`"""
 
+import io
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rarefind.cli import outputs
 from rarefind.cli.console import print_rows, progress_bars, stdout
+from rarefind.files import atomic_writer
 
-N_ROWS, N_LABELS = 20_000, 40
+if TYPE_CHECKING:
+    import polars as pl
+
+N_ROWS = 20_000  # enough for the rarest fraud to have some rows, and done in seconds
+N_LABELS = 40  # for each goal
 
 
 def command(
     save: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Also write the table, without its truth, to a new CSV file to try out."),
+        typer.Option(metavar="FILE", help="Also write the table, without its truth, to a CSV file to try out."),
     ] = None,
+    force: outputs.Force = False,
 ) -> None:
     """Run the whole job on a generated table of payments: discover, collect, refine, detect.
 
@@ -24,18 +32,12 @@ def command(
 
     from rarefind.discovery.loop import Discovery
     from rarefind.discovery.simulate import answer_from
-    from rarefind.errors import InputError
-    from rarefind.files import atomic_writer
-    from rarefind.frames.writing import write_csv
     from rarefind.payments import make_payments
 
     table = make_payments(N_ROWS)
     truth = table.drop_in_place("kind").to_numpy()
     if save:
-        if save.exists():
-            raise InputError(f"{save} already exists; give --save a new name")
-        with atomic_writer(save) as file:
-            write_csv(table, file)
+        _save(table, save, force=force)
     stdout.print(f"A generated table: {N_ROWS:,} card payments with five planted kinds of fraud.")
     stdout.print("The generator answers the questions here; with your own table, you do.")
 
@@ -68,3 +70,21 @@ def command(
         results.append([kind, *(f"{rows.sum():,}" for rows in (actual, actual & called, ~actual & called))])
     print_rows(f"3. Detect: {N_ROWS:,} new payments", ["kind", "rows", "recognised", "wrongly named so"], results)
     stdout.print(f"\nNext: rarefind label {save or 'YOUR_TABLE.csv'}")
+
+
+def _save(table: "pl.DataFrame", path: Path, *, force: bool) -> None:
+    from rarefind.frames.writing import write_csv
+
+    buffer = io.BytesIO()
+    write_csv(table, buffer)
+    content = buffer.getvalue()
+
+    def loss(earlier: Path) -> str | None:
+        if earlier.stat().st_size == len(content) and earlier.read_bytes() == content:
+            return None
+        return "something other than the demo's table"
+
+    outputs.check_place(path)
+    outputs.check_loss(path, loss, force=force)
+    with atomic_writer(path) as file:
+        file.write(content)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rarefind.cli import outputs
 from rarefind.cli.console import print_notes, print_roles, printable, progress_bars
 from rarefind.cli.options import TableOptions
 from rarefind.errors import InputError
@@ -32,7 +33,7 @@ Normal = Annotated[
     list[str] | None,
     typer.Option("--normal", metavar="CLASS", help="A normal class; all others are then of interest. Repeatable."),
 ]
-Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, not to stdout.")]
+Output = outputs.Output
 Flagged = Annotated[
     Path | None,
     typer.Option("--flagged", metavar="FILE", help="Ask about the rows that `score` flagged as unknown in this file."),
@@ -84,12 +85,18 @@ def check_output(output: Path | None, table: Path, project: Path | None) -> None
             raise InputError(f"{output} is {what}; choose another name for the output")
 
 
+def check_place(output: Path | None, table: Path, project: Path | None, **other_inputs: Path | None) -> None:
+    """`outputs.check_place` for a command that reads a table and its project."""
+    from rarefind.project.store import project_path
+
+    outputs.check_place(output, table=table, project_file=project_path(table, project), **other_inputs)
+
+
 def write_sheet(sheet: "pl.DataFrame", output: Path | None) -> None:
     """Write CSV to a file or to stdout. On a terminal, control characters are spelled out."""
     from rarefind.project.sheets import csv_bytes
 
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
-        raise InputError(f"the output is CSV, which Excel opens too; name it {output.with_suffix('.csv')}")
+    outputs.check_csv_name(output)
     if output:
         with atomic_writer(output) as file:
             file.write(csv_bytes(sheet, for_excel=True))

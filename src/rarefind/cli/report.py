@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from rarefind.cli import options
+from rarefind.cli import options, outputs
 from rarefind.cli.console import printable, progress_bars, stderr
-from rarefind.cli.projects import Normal, ProjectFile, check_output, open_project
+from rarefind.cli.projects import Normal, ProjectFile, check_place, open_project
 from rarefind.files import atomic_writer
 
 
@@ -19,6 +19,7 @@ def command(
         Path | None,
         typer.Option("-o", "--output", metavar="FILE", help="The HTML file.", show_default="TABLE.report.html"),
     ] = None,
+    force: outputs.Force = False,
     normal: Normal = None,
     project: ProjectFile = None,
 ) -> None:
@@ -26,10 +27,11 @@ def command(
 
     Example: rarefind report payments.csv -o findings.html
     """
-    from rarefind.report.document import report_html
+    from rarefind.report.document import REPORT_MARK, report_html
 
     output = output or Path(f"{table}.report.html")
-    check_output(output, table, project)
+    check_place(output, table, project)
+    outputs.check_loss(output, outputs.unless_marked(REPORT_MARK, "a report"), force=force)
     opened = open_project(table, project, shared, normal=normal, create=False)
     with atomic_writer(output) as file, progress_bars():
         file.write(report_html(opened).encode())

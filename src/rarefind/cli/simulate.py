@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rarefind.cli import cluster, options
+from rarefind.cli import cluster, options, outputs
 from rarefind.cli.console import print_notes, print_roles, print_rows, printable, progress_bars, stderr
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def command(
     budget: Annotated[int, typer.Option(min=1, metavar="N", help="The most labels that a run may use.")] = 1000,
     batch: Annotated[int, typer.Option(min=1, metavar="N", help="Questions asked at a time.")] = 1,
     plot: Annotated[Path, typer.Option(metavar="FILE", help="Where to draw the curves.")] = Path("discovery.png"),
+    force: outputs.Force = False,
     scheduler: cluster.Scheduler = None,
 ) -> None:
     """Count the labels that each strategy needs on a table whose classes are known.
@@ -37,9 +38,11 @@ def command(
     Example: rarefind simulate attacks.csv --truth label --strategy auto --strategy seder
     """
     from rarefind.discovery.simulate import simulate
-    from rarefind.report.curves import discovery_curves, picture_format, save_figure
+    from rarefind.report.curves import PICTURE_MARK, discovery_curves, picture_format, save_figure
 
     picture_format(plot)
+    outputs.check_place(plot, table=table)
+    outputs.check_loss(plot, outputs.unless_marked(PICTURE_MARK.encode(), "discovery curves"), force=force)
     choices = options.given(strategies=strategy, **shared.roles)
     with progress_bars(), cluster.connected(scheduler):
         frame, notes = shared.load(table, truth)

@@ -1,7 +1,9 @@
 """Discovery curves: classes found against labels given."""
 
+import io
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.backend_bases import FigureCanvasBase
@@ -9,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from rarefind.errors import InputError
-from rarefind.files import atomic_writer
+from rarefind.files import atomic_writer, is_stream
 
+PICTURE_MARK = "rarefind discovery curves"  # tells an earlier picture, which is safe to replace, from any other
 LOG_AXIS_FROM = 200  # labels; past this, a linear axis squeezes the early finds into a corner
 
 
@@ -42,11 +45,30 @@ def discovery_curves(
 
 
 def picture_format(path: Path) -> str:
-    if (suffix := path.suffix[1:].lower()) not in FigureCanvasBase.get_supported_filetypes():
+    suffix = path.suffix[1:].lower()
+    if not suffix and is_stream(path):
+        return "png"
+    if suffix not in FigureCanvasBase.get_supported_filetypes():
         raise InputError(f"cannot draw into {path}; end the name in .png, .svg or .pdf")
     return suffix
 
 
 def save_figure(figure: Figure, path: Path) -> None:
+    suffix = picture_format(path)
+    picture = io.BytesIO()  # some formats seek, which a pipe cannot
+    figure.savefig(picture, format=suffix, **_marking(suffix))
     with atomic_writer(path) as file:
-        figure.savefig(file, format=picture_format(path))
+        file.write(picture.getvalue())
+
+
+def _marking(suffix: str) -> dict[str, Any]:
+    """The keywords for `savefig` that put `PICTURE_MARK` into a file of this format, if it has a place for it."""
+    if suffix in ("png", "svg", "pdf", "ps", "eps"):
+        return {"metadata": {"Creator": PICTURE_MARK}}
+    if suffix in ("jpg", "jpeg", "gif"):
+        return {"pil_kwargs": {"comment": PICTURE_MARK}}
+    if suffix in ("tif", "tiff"):
+        return {"pil_kwargs": {"description": PICTURE_MARK}}
+    if suffix in ("webp", "avif"):
+        return {"pil_kwargs": {"xmp": PICTURE_MARK.encode()}}
+    return {}

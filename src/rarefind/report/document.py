@@ -24,6 +24,7 @@ EXAMPLE_COLUMNS = 6
 EXAMPLE_CHARACTERS = 80
 MAP_LABELS = 1000
 MAP_SIZE = 400, 230
+REPORT_MARK = b"made by rarefind on"  # in report.html, just after the styles
 
 
 class Finding(NamedTuple):
