@@ -1,6 +1,5 @@
 """Map a function over blocks of rows, on threads or on a Dask cluster."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import joblib
 
+from rarefind.compute.process import threads_from_environment
 from rarefind.compute.progress import task
 from rarefind.errors import InputError
 
@@ -41,7 +41,7 @@ def resources(*, threads: int | None = None, client: "Client | None" = None) -> 
     threads : int, optional
         On this machine. The default is the environment variable ``RAREFIND_THREADS``, or else every core.
     client : distributed.Client, optional
-        Send the heavy work to this Dask cluster. Its workers need the same version of rarefind.
+        Send the heavy work to this Dask cluster. Its workers need the same versions of rarefind, polars and numba.
 
     Examples
     --------
@@ -63,10 +63,7 @@ def resources(*, threads: int | None = None, client: "Client | None" = None) -> 
 
 @cache
 def _default_thread_count() -> int:
-    setting = os.environ.get("RAREFIND_THREADS", "").strip()
-    if setting and not (setting.isdecimal() and int(setting) > 0):
-        raise InputError(f"RAREFIND_THREADS must be a whole number from 1, not {setting!r}")
-    return int(setting or joblib.cpu_count())
+    return threads_from_environment() or joblib.cpu_count()
 
 
 def thread_count() -> int:
@@ -90,7 +87,8 @@ def map_blocks(
     Work stays on this machine if it is `local`, or is one block with no `description` to show progress under.
     """
     blocks = [slice(start, min(start + block_size, n_items)) for start in range(0, n_items, block_size)]
-    n_threads, client = min(thread_count(), len(blocks)), _resources.get().client
+    n_threads = min(thread_count(), len(blocks))
+    client = _resources.get().client
     if client and not local and (len(blocks) > 1 or description):
         from rarefind.compute.cluster import on_cluster
 
@@ -99,7 +97,8 @@ def map_blocks(
         results = _on_threads(partial(_run_alone, function, shared), blocks, n_threads)
     else:
         results = (function(*shared, block.start, block.stop) for block in blocks)
-    with closing(results), task(description, n_items) if description else nullcontext(lambda steps: None) as advance:
+    progress = task(description, n_items) if description else nullcontext(lambda steps: None)
+    with closing(results), progress as advance:
         for block, result in zip(blocks, results, strict=True):
             advance(block.stop - block.start)
             yield block, result

@@ -12,8 +12,11 @@ from distributed.comm import CommClosedError
 from rarefind.errors import InputError
 
 MAX_BATCH = 16  # blocks in a task: a task costs the scheduler about a millisecond, and some blocks take little more
-MAX_LOSSES = 3  # in a row
-WORKER_WAIT_SECONDS = 60
+MAX_LOSSES = 3  # in a row; one is a worker's restart, and three are a cluster that does not come back
+WORKER_WAIT_SECONDS = 60  # long enough for a worker that was killed to restart
+TASKS_PER_SLOT = 8  # at least, where the blocks allow, so that a slow worker holds up little
+QUEUED_PER_SLOT = 4  # enough to hide the round trip to the client, while few results wait in memory
+MATCHING_PACKAGES = ("rarefind", "polars", "numba")  # their objects travel as pickles, which only one version reads
 
 
 @dataclass
@@ -29,11 +32,13 @@ def _run_batch(job: _Job, blocks: list[slice]) -> list[Any]:
 
 def on_cluster(client: Client, run_block: Callable[[slice], Any], blocks: list[slice]) -> Generator[Any]:
     """Yield each block's result in order. `run_block`, with the arrays that it holds, goes to each worker once."""
-    n_done = n_losses = 0
+    n_done = 0
+    n_losses = 0
     while n_done < len(blocks):
         try:
             for result in _attempt(client, _Job(run_block), blocks[n_done:]):
-                n_done, n_losses = n_done + 1, 0
+                n_done += 1
+                n_losses = 0
                 yield result
         except KilledWorker as error:
             raise InputError(
@@ -53,20 +58,37 @@ def _attempt(client: Client, job: _Job, blocks: list[slice]) -> Iterator[Any]:
         client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
     except TimeoutError:
         raise InputError("the Dask cluster has no workers; start some with `dask worker ADDRESS`") from None
+    _require_same_versions(client)
     n_slots = max(1, sum(client.nthreads().values()))
-    batch_size = max(1, min(MAX_BATCH, len(blocks) // (8 * n_slots)))
-    [shared] = client.scatter([job], broadcast=True, hash=False)
+    batch_size = max(1, min(MAX_BATCH, len(blocks) // (TASKS_PER_SLOT * n_slots)))
+    # One worker gets the job, and the others fetch it when they first need it. Dask's memory manager would delete
+    # copies that were broadcast ahead of their tasks.
+    [shared] = client.scatter([job], hash=False)
     pending: deque[Any] = deque()
     try:
         for start in range(0, len(blocks), batch_size):
             pending.append(client.submit(_run_batch, shared, blocks[start : start + batch_size], pure=False))
-            if len(pending) > 4 * n_slots:
+            if len(pending) > QUEUED_PER_SLOT * n_slots:
                 yield from _take_first(pending)
         while pending:
             yield from _take_first(pending)
     finally:
         for future in (*pending, shared):
             future.release()
+
+
+def _require_same_versions(client: Client) -> None:
+    versions: Any = client.get_versions(packages=MATCHING_PACKAGES)
+    for address, worker in versions["workers"].items():
+        for name in MATCHING_PACKAGES:
+            ours = versions["client"]["packages"][name]
+            theirs = worker["packages"][name]
+            if theirs != ours:
+                found = f"{name} {theirs}" if theirs else f"no {name}"
+                raise InputError(
+                    f"the Dask worker at {address} has {found}, and this machine has {name} {ours}; "
+                    f"run `pip install {name}=={ours}` on every worker, and restart them"
+                )
 
 
 def _take_first(pending: deque[Any]) -> list[Any]:

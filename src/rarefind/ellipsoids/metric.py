@@ -11,6 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from rarefind.compute.blocks import run_blocks
 from rarefind.learning.calibration import fit_logistic, fit_wide_logistic
+from rarefind.neighbors.pairwise import sq_distances
 
 # These values were chosen on the development tasks of benchmarks/me2_default.py.
 SCALING_ROWS = 4096
@@ -69,14 +70,6 @@ def squash_all(scaling: Scaling, X: np.ndarray) -> np.ndarray:
 
 def _squash_block(scaling: Scaling, X: np.ndarray, squashed: np.ndarray, start: int, stop: int) -> None:
     squashed[start:stop] = squash(scaling, X[start:stop])
-
-
-def sq_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """All squared distances by one matrix product: fast, but only as precise as the rows' own lengths."""
-    distances = rows @ (-2 * others.T)
-    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
-    distances += np.einsum("ij,ij->i", others, others)
-    return np.maximum(distances, 0, out=distances)
 
 
 def learn_projection(
