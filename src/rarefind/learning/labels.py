@@ -42,11 +42,14 @@ def as_label(value: object) -> Label:
 
 def class_name(typed: str) -> str:
     """A name as it is stored: without stray spaces, and with its accents composed."""
-    checked = checked_text(typed, "class name", MAX_NAME_CHARACTERS)
-    name = " ".join(unicodedata.normalize("NFC", checked).split())
+    name = _tidied(checked_text(typed, "class name", MAX_NAME_CHARACTERS))
     if not name:
         raise InputError("a class name cannot be blank; type a name, or skip the row")
     return name
+
+
+def _tidied(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def name_key(name: Label) -> str:
@@ -93,8 +96,12 @@ class ClassNames:
         return self._by_key.get(name_key(typed))
 
     def add(self, typed: str) -> str:
-        """The class of this name, which is made if it is new."""
-        name = class_name(typed)
+        """The class of this typed name, which is made if it is new."""
+        return self.adopt(class_name(typed))
+
+    def adopt(self, cell: str) -> str:
+        """The same for a table's cell, which may be as long as a log's template."""
+        name = _tidied(cell)
         if (known := self.find(name)) is not None:
             return known
         check_class_count(len(self._by_key) + 1)
@@ -120,7 +127,7 @@ def spelled_labels(column: pl.Series, names: ClassNames) -> pl.Series:
     """Each cell as its class's name, and null for an empty cell. New classes are added to `names`."""
     cells = as_text(column)
     spellings = cells.drop_nulls().unique(maintain_order=True)
-    classes = [names.add(spelling) if spelling.strip() else None for spelling in spellings]
+    classes = [names.adopt(spelling) if spelling.strip() else None for spelling in spellings]
     return cells.replace_strict(spellings, pl.Series(classes, dtype=pl.String), default=None)
 
 

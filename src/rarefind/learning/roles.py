@@ -1,23 +1,135 @@
-"""Which classes are normal, and which are of interest."""
+"""Which classes are normal, and which are of interest.
 
-from collections.abc import Hashable, Mapping
-from typing import TypeVar
+A missed alert is worse than an extra one, so a class is of interest until its name, or firm evidence that it is the
+bulk of the table, says otherwise. An estimate of its size is not such evidence: ten labels of a rare class that
+overlaps the bulk are nearer to most rows than the few labels that discovery leaves inside the bulk.
 
-Label = TypeVar("Label", bound=Hashable)
+The thresholds were set on 28 public tables, with labels from discovering, from collecting, at random, and of rare
+classes alone. They were the loosest that called next to no class of under 3% normal.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarefind.learning.labels import UNLABELED, Label, name_key
+from rarefind.neighbors.exact import nearest_neighbors
 
 COMMON_SHARE = 0.15  # tables that people call imbalanced have up to an eighth of their rows in the rare class
-NEAR_LARGEST = 0.25  # among many classes of like size, none is rare although each share is small
+COMPARED_ROWS = 2000  # unlabelled ones, which give a share to within about 0.02
+COMPARED_LABELS = 500  # of a class; more would only shorten the steps between them
+CENTRAL = 0.01  # the share of rows nearest the centre, where discovery asks its first question
+CENTRAL_CLAIM = 0.2  # a class with a label there is common if it is also the nearest class to this share of the rows
+INNER = 0.5  # a class with many labels and no central one needs one in this share of the rows, and to reach as many
+MAJORITY_CLAIM = 0.6  # and to be the nearest class to this share
+MANY_LABELS = 11  # ten is what users collect of a rare class
+USUAL_STEP = 0.75  # the quantile of the steps between a class's labels that counts as its reach
+
+_NORMAL_NAME = re.compile(
+    r"(normal|benign|legitimate|legit|genuine|harmless)\b.*"
+    r"|ok|okay|good|fine|clean|healthy|nominal|usual|ordinary|background|inlier|ham|valid|pass(ed)?"
+)
+_ALARMING_NAME = re.compile(
+    r"\b(fraud\w*|malicious|malware|attack\w*|intrusion|anomal\w+|abnormal|outlier|suspicious|spam|scam|phishing"
+    r"|fault\w*|fail\w*|error|defect\w*|bad|malignant)\b"
+)
+_NEGATION = re.compile(r"(no|non|not)( an?)? ")
 
 
-def guess_normal(shares: Mapping[Label, float]) -> set[Label]:
-    """The classes too common to be of interest, from their estimated shares of the table (or their sizes).
+def normal_classes(classes: Sequence[Label], codes: np.ndarray, view: np.ndarray, weights: np.ndarray) -> list[Label]:
+    """The normal classes. There may be none if some rows are unlabelled, and those then stand for a normal class.
 
-    A class is normal if it holds 15% of the rows, or a quarter as many as the largest class.
+    Parameters
+    ----------
+    classes : list of labels
+    codes : ndarray of shape (n_rows,)
+        Each row's position in `classes`, or UNLABELED.
+    view : ndarray of shape (n_rows, n_features)
+        The rows in the robust view.
+    weights : ndarray of shape (n_rows,)
+        How many of the table's rows each one stands for.
 
     Examples
     --------
-    >>> sorted(guess_normal({"web": 0.6, "mail": 0.38, "scan": 0.02}))
-    ['mail', 'web']
+    >>> normal_classes(["web", "mail", "scan"], np.arange(3), np.eye(3), np.array([600, 380, 20]))
+    ['web', 'mail']
+    >>> normal_classes(["Malicious", "Benign"], np.arange(2), np.eye(2), np.array([900, 100]))
+    ['Benign']
     """
-    floor = min(COMMON_SHARE * sum(shares.values()), NEAR_LARGEST * max(shares.values(), default=0.0))
+    said = [_said_by_name(label) for label in classes]
+    if "normal" in said:
+        return [label for label, role in zip(classes, said, strict=True) if role == "normal"]
+
+    is_labeled = codes != UNLABELED
+    shares = np.bincount(codes[is_labeled], weights[is_labeled], len(classes)) / weights.sum()
+    is_normal = shares >= COMMON_SHARE
+    if is_labeled.any() and not is_labeled.all():
+        shares, is_normal = _judge_with_pool(shares, codes, view, weights)
+    is_alarming = np.array(said) == "alarming"
+    is_normal &= ~is_alarming
+
+    # A detector needs something on each side.
+    lacks_normal = is_labeled.all() and not is_normal.any()
+    lacks_interest = len(classes) > 1 and is_normal.all()
+    if classes and (lacks_normal or lacks_interest):
+        return [classes[np.lexsort([-shares, is_alarming])[0]]]
+    return [label for label, normal in zip(classes, is_normal, strict=True) if normal]
+
+
+def _said_by_name(label: Label) -> str:
+    """Either "normal", "alarming" or nothing. True, yes and 1 say nothing, since the column may be `is_valid`."""
+    name = re.sub(r"[\W_]+", " ", name_key(label)).strip()
+    negation = _NEGATION.match(name)
+    if negation:
+        name = name[negation.end() :]
+    if _ALARMING_NAME.search(name):
+        return "normal" if negation and _ALARMING_NAME.fullmatch(name) else "alarming"
+    if _NORMAL_NAME.fullmatch(name):
+        return "alarming" if negation else "normal"
+    return ""
+
+
+def _judge_with_pool(
+    labeled_shares: np.ndarray, codes: np.ndarray, view: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each class, the share of the table that is nearest to its labels, and whether it is firmly common."""
+    rng = np.random.default_rng(0)
+    unlabeled = np.flatnonzero(codes == UNLABELED)
+    compared = rng.permutation(unlabeled)[:COMPARED_ROWS]
+    pool = view[compared]
+    pool_weights = weights[compared] / weights[compared].sum()
+    pool_share = weights[unlabeled].sum() / weights.sum()
+
+    present = np.flatnonzero(labeled_shares)
+    examples = [view[rng.permutation(np.flatnonzero(codes == code))[:COMPARED_LABELS]] for code in present]
+    sq_gaps = np.array([nearest_neighbors(rows, 1, pool)[1][:, 0] for rows in examples])
+    nearest = sq_gaps.argmin(axis=0)
+    center = view.mean(axis=0)
+    sq_radii = np.square(pool - center).sum(axis=1)
+
+    claims = np.zeros(len(labeled_shares))
+    is_common = np.zeros(len(labeled_shares), bool)
+    for position, (code, rows) in enumerate(zip(present, examples, strict=True)):
+        copies = pool_weights[sq_gaps[position] == 0].sum()
+        claims[code] = labeled_shares[code] + pool_share * pool_weights[nearest == position].sum()
+        more_central = np.mean(sq_radii < np.square(rows - center).sum(axis=1).min())
+        reached = pool_weights[sq_gaps[position] <= _sq_reach(rows)].sum()
+
+        is_counted = labeled_shares[code] + pool_share * copies >= COMMON_SHARE
+        holds_center = more_central <= CENTRAL and claims[code] >= CENTRAL_CLAIM and reached >= COMMON_SHARE
+        surrounds_bulk = more_central <= INNER and claims[code] >= MAJORITY_CLAIM and reached >= INNER
+        is_common[code] = is_counted or holds_center or (surrounds_bulk and len(rows) >= MANY_LABELS)
+    return claims, is_common
+
+
+def _sq_reach(rows: np.ndarray) -> float:
+    """The squared distance within which a class's labelled rows mostly have another. One label sets no limit."""
+    if len(rows) == 1:
+        return np.inf
+    return float(np.quantile(nearest_neighbors(rows, 1)[1], USUAL_STEP))
+
+
+def guess_normal(shares: dict[Label, float]) -> set[Label]:
+    floor = min(COMMON_SHARE * sum(shares.values()), 0.25 * max(shares.values(), default=0.0))
     return {label for label, share in shares.items() if share >= floor}
