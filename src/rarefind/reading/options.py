@@ -1,0 +1,61 @@
+"""What a user can say about how a table is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rarefind.errors import InputError
+from rarefind.frames.dates import DATE_ORDERS
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass
+class ReadOptions:
+    """The options of `read_table`, checked and in one spelling. None leaves the matter to the reader."""
+
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    header: int | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator:
+            self.separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
+            if len(self.separator) != 1 or self.separator in '"\r\n':
+                raise InputError(f"the separator must be one character, or tab or space, not {self.separator!r}")
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except LookupError:
+                raise InputError(
+                    f'there is no encoding "{self.encoding}"; examples are utf-8, utf-16 and cp1250'
+                ) from None
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'the decimal mark must be "." or ",", not "{self.decimal}"')
+        if self.date_order is not None:
+            if self.date_order.lower() not in DATE_ORDERS:
+                raise InputError(f'the date order must be dmy, mdy or ymd, not "{self.date_order}"')
+            self.date_order = self.date_order.lower()
+        if self.header is not None and self.header < 0:
+            raise InputError(f"the header must be a line number from 1, or 0 for none, not {self.header}")
+
+
+def columns_as_written(roles: Mapping[str, Any], *labels: str) -> list[str]:
+    """The columns whose cells are not typed: those with labels, and those that the user gave a role.
+
+    Examples
+    --------
+    >>> columns_as_written({"ignore": ["note"], "categorical": "port", "id": None}, "kind")
+    ['kind', 'note', 'port']
+    """
+    columns = list(labels)
+    for role in ("ignore", "categorical", "id"):
+        named = roles.get(role)
+        if isinstance(named, str | int):
+            columns.append(named)  # type: ignore[arg-type]  # a position, which `find_columns` takes too
+        elif named is not None:
+            columns += named
+    return [column for column in columns if column != ""]
