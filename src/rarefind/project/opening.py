@@ -1,5 +1,6 @@
 """Open a table with its project, under the options that the project remembers."""
 
+import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ import polars as pl
 
 from rarefind.errors import InputError
 from rarefind.frames.convert import plain_name
+from rarefind.frames.spelling import Spelling
+from rarefind.project.old_keys import Reading
 from rarefind.project.session import Project
 from rarefind.project.store import SUFFIX, Store, project_path
 from rarefind.reading.table import Table, load_table
@@ -96,20 +99,23 @@ def _remembered(settings: Options) -> str:
     return f"\nThe project remembers {listed}. Give an option again to change it, or as '' to drop it." * bool(listed)
 
 
-def _earlier_views(table: Path, frame: pl.DataFrame, now: Options, layouts: list[Options]) -> Iterator[pl.DataFrame]:
-    """Today's rows without the columns added since, and under the options of the time."""
-    for layout in reversed(layouts):
-        if layout == now:
-            continue
+def _earlier_views(table: Path, frame: pl.DataFrame, now: Options, layouts: list[Options]) -> Iterator[Reading]:
+    """Today's rows, also without the columns added since, and under the options of the time."""
+    for layout in [now, *(layout for layout in reversed(layouts) if layout != now)]:
+        options = layout["reading"]
         try:
             is_read_alike = all(layout[part] == now[part] for part in ("reading", "roles"))
-            view = frame if is_read_alike else _load(table, layout["reading"], layout["roles"]).frame
+            view = frame if is_read_alike else _load(table, options, layout["roles"]).frame
         except InputError:  # the options were changed because the file had changed
             view = frame
+            options = now["reading"]
+        written = load_table(table, text=view.columns, **options).frame
         wanted = set(map(plain_name, layout["columns"]))
         kept = [column for column in view if plain_name(column.name) in wanted]
         if len(view) == len(frame) and len(kept) == len(wanted):
-            yield pl.DataFrame(kept)
+            hint = Spelling(decimal=options.get("decimal", ""), date_order=options.get("date_order", "").lower())
+            typed = pl.DataFrame(kept)
+            yield Reading(typed, written if len(written) == len(view) else typed, hint, zipfile.is_zipfile(table))
 
 
 def _stray_projects(path: Path) -> list[str]:

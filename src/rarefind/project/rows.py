@@ -9,6 +9,7 @@ import polars as pl
 
 from rarefind.frames.keys import row_keys
 from rarefind.frames.text import as_text, folded
+from rarefind.project.old_keys import Reading, find_old_keys
 from rarefind.project.store import Entry
 
 SMALL_TABLE_CELLS = 1_000_000  # digesting all of these costs about as much as a few calls for one row
@@ -18,7 +19,7 @@ SKETCH_DIGITS = 4
 KEPT_SHARE = 0.5  # of a row's filled cells, for it to count as edited and not as another row with the same number
 
 # The table as it was read earlier, with other options or fewer columns. Each has today's rows in today's order.
-EarlierViews = Callable[[], Iterable[pl.DataFrame]]
+EarlierViews = Callable[[], Iterable[Reading]]
 
 
 class Place(NamedTuple):
@@ -94,8 +95,8 @@ class RowIndex:
         return RowIndex(pl.DataFrame([column for column in self.frame if column.name != self.id_column]), None)
 
     @cached_property
-    def _earlier(self) -> list["RowIndex"]:
-        return [RowIndex(view, None) for view in self._earlier_views()]
+    def _earlier(self) -> list[Reading]:
+        return list(self._earlier_views())
 
     def _in_place(self, entries: list[Entry]) -> list[Place | None]:
         rows = [min(max(entry.row or 1, 1), len(self.frame)) - 1 for entry in entries]
@@ -108,7 +109,9 @@ class RowIndex:
     def _by_earlier_key(self, entries: list[Entry]) -> list[Place | None]:
         places: list[Place | None] = [None] * len(entries)
         for earlier in self._earlier:
-            places = [place or other for place, other in zip(places, earlier.locate(entries), strict=True)]
+            hints = [entry.row - 1 if entry.row else None for entry in entries]
+            rows = find_old_keys(earlier, [entry.key or "r0" for entry in entries], hints)
+            places = [place or other for place, other in zip(places, _places(rows), strict=True)]
         return places
 
     def _after_edit(self, entries: list[Entry]) -> list[Place | None]:
