@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from rarefind.encoding.display import rounded
 from rarefind.encoding.encoder import Encoder
-from rarefind.report.cells import rounded
 from rarefind.report.histograms import Histograms
 
 _NORMAL = np.random.default_rng(0).normal(size=500)

@@ -1,20 +1,24 @@
 """What sets a row apart, in the table's own columns and units."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from rarefind.discovery.pool import Pool
+from rarefind.encoding.display import shown_cells
+from rarefind.encoding.kinds.protocol import Feature
 from rarefind.learning.labels import Label
 from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 UNUSUAL_SHARE = 0.02  # a value is named as unusual if at most this share of the rows go as far
 NEAR_IDENTICAL = 0.1  # of a typical row's distance from the table's centre
-SAME_TIME = {"hour": 2 * np.pi / 24, "weekday": np.pi / 7}  # an hour, and half a day, along their unit circles
-NAMED_COLUMNS = 3
+NAMED_COLUMNS = 3  # so that a reason fits on two lines
+NAMED_CHANGES = 2  # each takes two values
 NAMED_CHARACTERS = 40
 
 
@@ -50,81 +54,101 @@ class Explanation(NamedTuple):
 
 
 def explain(pool: Pool, row: int, labels: Mapping[int, Label]) -> Explanation:
-    point, view = pool.point_of[row], pool.robust
-    sq_dist = sq_dist_to_nearest(view, view[[point]])
+    point = pool.point_of[row]
+    sq_dist = sq_dist_to_nearest(pool.robust, pool.robust[[point]])
+    closest = None
+    closest_label = None
     others = [other for other in labels if other != row]
-    closest = others[sq_dist[pool.point_of[others]].argmin()] if others else None
+    if others:
+        closest = others[sq_dist[pool.point_of[others]].argmin()]
+        closest_label = labels[closest]
     columns = _findings(pool, row, closest)
     n_near = int(pool.counts[sq_dist <= NEAR_IDENTICAL**2 * pool.typical_sq_radius].sum())
-    closest_label = None if closest is None else labels[closest]
-    reason = _reason(columns, closest_label, n_near)
+    phrases = [_unusual(pool, row, column) for column in columns[:NAMED_COLUMNS] if column.share <= UNUSUAL_SHARE]
+    if not phrases and closest is not None:
+        beside = f"the closest labelled row ({closest_label})"
+        changes = " and ".join(islice(_changes(pool, [row, closest], columns), NAMED_CHANGES))
+        phrases.append(f"unlike {beside}, {changes}" if changes else f"the same as {beside}")
+    if n_near > 1:
+        phrases.append(f"one of {n_near:,} near-identical rows")
+    reason = "; ".join(phrases) or "no single value is unusual"
     return Explanation(row, reason, columns, closest, closest_label, int(pool.counts[point]), n_near)
 
 
 def _findings(pool: Pool, row: int, closest: int | None) -> list[ColumnFinding]:
-    point, (sample, weights) = pool.point_of[row], pool.sample
-    others, own = pool.matrix[sample], pool.matrix[point]
-    floor = pool.counts[point] / pool.n_rows  # a sample can miss the row itself
-    higher, lower = (np.maximum(weights @ side / pool.n_rows, floor) for side in (others >= own, others <= own))
-    # A category's other indicators are 0, as in most rows, so the smallest share is that of its own value.
-    shares = np.minimum(higher, lower)
-    for (_, kind), parts in _parts(pool).items():
-        if kind in SAME_TIME:  # a point on a circle has no high or low, only few or many rows near it
-            is_near = np.square(others[:, parts] - own[parts]).sum(axis=1) <= SAME_TIME[kind] ** 2
-            shares[parts] = max(weights @ is_near / pool.n_rows, floor)
-        else:  # among the many parts of a vector or a text, one is always extreme
-            shares[parts] = np.minimum(shares[parts] * len(parts), 0.5)
-    gaps = np.zeros(len(own)) if closest is None else np.abs(pool.robust[point] - pool.robust[pool.point_of[closest]])
-    interest = -np.log(shares) + gaps
+    """A finding for each column, from its feature that is rarest and furthest from the closest labelled row."""
+    point = pool.point_of[row]
+    shares, is_high = _shares(pool, point)
+    interest = -np.log(shares)
     cells = pool.frame.row(row, named=True)
-    closest_cells = {} if closest is None else pool.frame.row(closest, named=True)
+    closest_cells = {}
+    if closest is not None:
+        interest += np.abs(pool.robust[point] - pool.robust[pool.point_of[closest]])
+        closest_cells = pool.frame.row(closest, named=True)
     findings: dict[str, ColumnFinding] = {}
     for j in np.argsort(-interest, kind="stable"):
         feature = pool.features[j]
-        if (name := feature.column) in findings:
+        name = feature.column
+        if name in findings:
             continue
-        is_amount = feature.kind == "number" and feature.category is None and cells[name] is not None
-        side = "same" if not is_amount else "high" if (higher[j] < lower[j]) == (feature.scale > 0) else "low"
-        typical = feature.center if is_amount and isinstance(cells[name], Number) else None
+        side = "same"
+        typical = None
+        if feature.part.is_amount and not pool.is_indicator[j] and cells[name] is not None:
+            side = "high" if is_high[j] else "low"
+            typical = feature.center if isinstance(cells[name], Number) else None
         findings[name] = ColumnFinding(name, cells[name], float(shares[j]), side, typical, closest_cells.get(name))
     return list(findings.values())
 
 
-def _parts(pool: Pool) -> dict[tuple[str, str], list[int]]:
-    """The features that only mean something together, by column and kind."""
-    parts = defaultdict(list)
-    for j, feature in enumerate(pool.features):
-        if feature.category is not None and feature.kind not in ("category", "gap"):
-            parts[feature.column, feature.kind].append(j)
-    return parts
+def _shares(pool: Pool, point: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each feature, the share of rows that go as far as this point, and whether that is upwards."""
+    sample, weights = pool.sample
+    others = pool.matrix[sample]
+    own = pool.matrix[point]
+
+    def share_of(is_like: np.ndarray) -> np.ndarray:
+        return np.maximum(weights @ is_like, pool.counts[point]) / pool.n_rows  # a sample can miss the row itself
+
+    as_high = share_of(others >= own)
+    as_low = share_of(others <= own)
+    # A category's other indicators are 0, as in most rows, so the smallest share is that of its own value.
+    shares = np.minimum(as_high, as_low)
+    for group in _groups(pool.features):
+        radius = pool.features[group[0]].part.radius
+        if radius:  # a point has no high or low, only few or many rows near it
+            shares[group] = share_of(np.square(others[:, group] - own[group]).sum(axis=1) <= radius**2)
+        else:  # among many entries one is always extreme: Bonferroni's correction
+            shares[group] = np.minimum(shares[group] * len(group), 0.5)
+    return shares, as_high < as_low
 
 
-def _reason(columns: list[ColumnFinding], closest_label: Label | None, n_near: int) -> str:
-    parts = [_unusual(column) for column in columns[:NAMED_COLUMNS] if column.share <= UNUSUAL_SHARE]
-    if not parts and closest_label is not None:
-        changes = [
-            f"{column.column} is {_shown(column.value)}, not {_shown(column.closest_value)}"
-            for column in columns
-            if _shown(column.value) != _shown(column.closest_value)
-        ]
-        beside = f"the closest labelled row ({closest_label})"
-        parts = [f"unlike {beside}, {' and '.join(changes[:2])}" if changes else f"the same as {beside}"]
-    if n_near > 1:
-        parts.append(f"one of {n_near:,} near-identical rows")
-    return "; ".join(parts) or "no single value is unusual"
+def _groups(features: list[Feature]) -> list[list[int]]:
+    """The features that only mean something together."""
+    groups = defaultdict(list)
+    for j, feature in enumerate(features):
+        if feature.part.name is not None:
+            groups[feature.column, feature.part.kind].append(j)
+    return list(groups.values())
 
 
-def _unusual(column: ColumnFinding) -> str:
-    share = f"{column.share:.1%}" if column.share >= 0.001 else "under 0.1%"
-    extent = "" if column.side == "same" else f" are as {column.side}"
-    typical = "" if column.typical is None else f", typically {_shown(column.typical)}"
-    return f"{column.column} is {_shown(column.value)} ({share} of rows{extent}{typical})"
+def _unusual(pool: Pool, row: int, column: ColumnFinding) -> str:
+    [value] = _shown(pool.frame[column.column].slice(row, 1))
+    rarity = f"{column.share:.1%} of rows" if column.share >= 0.001 else "under 0.1% of rows"
+    if column.side != "same":
+        rarity += f" are as {column.side}"
+    if column.typical is not None:
+        rarity += f", typically {_shown(pl.Series([column.typical]))[0]}"
+    return f"{column.column} is {value} ({rarity})"
 
 
-def _shown(value: Any) -> str:
-    if value is None or value != value:
-        return "empty"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:,.6g}"
-    text = str(value)
-    return text if len(text) <= NAMED_CHARACTERS else f"{text[: NAMED_CHARACTERS - 1]}…"
+def _changes(pool: Pool, rows: list[int], columns: list[ColumnFinding]) -> Iterator[str]:
+    """A phrase for each column in which the two rows visibly differ."""
+    for column in columns:
+        if column.value != column.closest_value:
+            value, other = _shown(pool.frame[column.column].gather(rows))
+            if value != other:
+                yield f"{column.column} is {value}, not {other}"
+
+
+def _shown(cells: pl.Series) -> list[str]:
+    return ["empty" if cell is None else cell for cell in shown_cells(cells, NAMED_CHARACTERS).to_list()]

@@ -1,4 +1,4 @@
-"""Fit each column on its own: its role, its scales and where its gaps are."""
+"""Fit each column on its own: its kind, its scales and where its gaps are."""
 
 import hashlib
 from typing import NamedTuple
@@ -6,59 +6,118 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rarefind.encoding.columns import PERIODS, Column
-from rarefind.encoding.roles import guess_column
+from rarefind.compute.blocks import map_blocks
+from rarefind.encoding.candidates import Candidate
+from rarefind.encoding.kinds import KINDS
+from rarefind.encoding.kinds.category import Category
+from rarefind.encoding.kinds.counter import Counter
+from rarefind.encoding.kinds.identifier import Identifier
+from rarefind.encoding.kinds.protocol import Column, Part
 from rarefind.encoding.scaling import Scale, fit_scale
+from rarefind.errors import InputError, option
 from rarefind.frames.convert import series_of
 
-# Differences below these are chance, however alike the rows are: a factor of two in a count, a twentieth of a text.
-LEAST_SCALES = {"frequency": 1.0, "word frequency": 1.0, "length": 0.25, "digits": 0.05, "symbols": 0.05}
+THREADED_ROWS = 20_000  # shorter columns gain nothing from threads
+NAMED_COLUMNS = 8  # in a message
+
+Cells = pl.DataFrame | np.ndarray
 
 
-class Fit(NamedTuple):
+class ColumnFit(NamedTuple):
     column: Column
-    scales: list[Scale | None]  # one for each reading
+    scales: list[Scale | None]  # one for each reading; None for a code or a constant
     gaps: bytes  # a digest of where the gaps are; empty if there are none
 
 
+class _Job(NamedTuple):
+    table: Cells
+    names: list[str]
+    roles: dict[str, str]
+    unbroken: pl.DataFrame | None
+    may_be_code: bool
+
+
 def fit_columns(
-    table: pl.DataFrame | np.ndarray, names: list[str], roles: dict[str, str], counters: bool, start: int, stop: int
-) -> list[Fit]:
-    fits = []
-    for j in range(start, stop):
-        name, role = names[j], roles.get(names[j])
-        if role in ("id", "ignored"):
-            fits.append(Fit(Column(name, role, "set as the id" if role == "id" else "set as ignored"), [], b""))
-            continue
-        series = table.to_series(j) if isinstance(table, pl.DataFrame) else series_of(name, table[:, j])
-        fits.append(_fit_column(*guess_column(series, categorical=role == "category", counters=counters)))
-    return fits
+    table: Cells, names: list[str], roles: dict[str, str], unbroken: pl.DataFrame | None = None
+) -> list[ColumnFit]:
+    """Fit every column. `roles` has those that the user set: id, ignored or category."""
+    block_size = 1 if len(table) > THREADED_ROWS else len(names)
+    for may_be_code in (True, False):  # evenly spaced numbers are the data if there is nothing else
+        job = _Job(table, names, roles, unbroken, may_be_code)
+        blocks = map_blocks(_fit_block, job, n_items=len(names), block_size=block_size, local=True)
+        fits = [fit for _, block in blocks for fit in block]
+        if any(fit.scales for fit in fits):
+            return fits
+    raise InputError(_nothing_usable([fit.column for fit in fits], len(table)))
 
 
-def _fit_column(column: Column, series: pl.Series) -> Fit:
+def _fit_block(job: _Job, start: int, stop: int) -> list[ColumnFit]:
+    return [_fit_column(job, position) for position in range(start, stop)]
+
+
+def _fit_column(job: _Job, position: int) -> ColumnFit:
+    name = job.names[position]
+    role = job.roles.get(name)
+    if role == "id":
+        return _left_out(Identifier(name, role, "set as the id"))
+    if role == "ignored":
+        return _left_out(Column(name, role, "set as ignored"))
+    table = job.table
+    cells = table.to_series(position) if isinstance(table, pl.DataFrame) else series_of(name, table[:, position])
+    if cells.null_count() == len(cells):
+        return _left_out(Column(name, "constant", "it is empty"))
+    if role == "category":
+        return _fit_scales(Category.of(Candidate(cells, cells), "set as categorical"), cells)
+    candidate = Candidate.of(cells, may_be_code=job.may_be_code)
+    column = _recognized(candidate)
+    if column.role == "number" and job.may_be_code and job.unbroken is not None:
+        column = Counter.recognize(Candidate.of(job.unbroken[name])) or column
+    is_read_as_text = column.spelling().kind == "text"
+    return _fit_scales(column, candidate.written if is_read_as_text else candidate.values)
+
+
+def _recognized(candidate: Candidate) -> Column:
+    guesses = (kind.recognize(candidate) for kind in KINDS)
+    return next(guess for guess in guesses if guess is not None)
+
+
+def _left_out(column: Column) -> ColumnFit:
+    return ColumnFit(column, [], b"")
+
+
+def _fit_scales(column: Column, cells: pl.Series) -> ColumnFit:
+    parts = column.parts()
+    if not parts:
+        return _left_out(column)
     scales: list[Scale | None] = []
     gaps = b""
-    for (kind, measure), part in zip(column.parts(), column.read(series), strict=True):
-        values = part.to_numpy()
+    for part, reading in zip(parts, column.read(cells), strict=True):
+        values = reading.to_numpy()
         if values.dtype.kind == "f" and (is_gap := np.isnan(values)).any():
             values = values[~is_gap]
             if not scales and len(values):
                 gaps = hashlib.sha256(np.packbits(is_gap).data).digest()
-        scale = None if kind == "code" else fit_scale(values)
-        if scale and kind in PERIODS:
-            scale = scale._replace(center=0.0, scale=1.0, two_valued=False)  # a circle stays round
-        elif scale and kind in ("frequency", "text"):
-            scale = scale._replace(scale=max(abs(scale.scale), LEAST_SCALES[measure or kind]), two_valued=False)
-        scales.append(scale)
-    if scales and not (any(scales) or gaps or column.parts()[0][0] == "code"):
-        return Fit(Column(column.name, "constant", "the same in every row"), [], b"")
-    return Fit(column, scales, gaps)
+        scales.append(_scale_of(part, values))
+    if not (any(scales) or gaps or any(part.levels for part in parts)):
+        return _left_out(Column(column.name, "constant", "the same in every row"))
+    return ColumnFit(column, scales, gaps)
 
 
-def nothing_usable(columns: list[Column], n_rows: int) -> str:
+def _scale_of(part: Part, values: np.ndarray) -> Scale | None:
+    scale = None if part.levels else fit_scale(values)
+    if scale is None:
+        return None
+    if part.fixed_scale:
+        return scale._replace(center=0.0, scale=part.fixed_scale, two_valued=False)
+    if part.least_scale:
+        return scale._replace(scale=max(abs(scale.scale), part.least_scale), two_valued=False)
+    return scale
+
+
+def _nothing_usable(columns: list[Column], n_rows: int) -> str:
     if n_rows == 1:
         return "the table has only 1 sample (one row); at least two different rows are needed"
     if all(column.role == "constant" for column in columns):
         return "all rows of the table are equal; at least two different rows are needed"
-    reasons = "; ".join(f'"{column.name}": {column.reason}' for column in columns[:8])
-    return f"no column is usable ({reasons}); add a column that varies, or set one as categorical"
+    reasons = "; ".join(f'"{column.name}": {column.reason}' for column in columns[:NAMED_COLUMNS])
+    return f"no column is usable ({reasons}); add a column that varies, or name one with {option('categorical')}"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefind.encoding.roles import sample_rows
+from rarefind.encoding.sampling import sample_rows
 
 LARGEST = 1e150  # leaves room to subtract any two readings
 MIN_DEVIATIONS = 1_000  # a sample with fewer non-zero deviations than this says too little about a rare value

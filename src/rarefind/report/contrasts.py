@@ -4,18 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from rarefind.discovery.pool import Pool
-from rarefind.encoding.columns import Date
-from rarefind.frames.text import as_text, folded
+from rarefind.encoding.display import share_in_words
 from rarefind.learning.labels import Label
-from rarefind.report.cells import rounded
 from rarefind.report.table_map import TableMap
-from rarefind.wording import percent, shortened
 
-N_CONTRASTS = 4
-MIN_SEPARATION = 0.4
+N_CONTRASTS = 4  # a short table under each class
+MIN_SEPARATION = 0.4  # an AUC of 0.7, the usual floor for a useful test
 CLASS_ROWS = 200  # of a class's labelled rows; more would not change which columns lead
 
 
@@ -43,53 +39,30 @@ def contrasts(pool: Pool, table_map: TableMap, labels: Mapping[int, Label]) -> d
 
 
 def _contrasts(pool: Pool, rows: np.ndarray, rest: np.ndarray) -> list[Contrast]:
-    own, others = pool.matrix[pool.point_of[rows]], np.sort(pool.matrix[pool.point_of[rest]].T, axis=1)
-    ranks = [
-        np.searchsorted(column, values, "left").mean() + np.searchsorted(column, values, "right").mean()
-        for column, values in zip(others, own.T, strict=True)
-    ]
-    separation = np.abs(np.array(ranks) / len(rest) - 1)
+    separation = _separation(pool.matrix[pool.point_of[rows]], pool.matrix[pool.point_of[rest]])
+    columns = {column.name: column for column in pool.encoder.columns_}
     best: dict[str, Contrast] = {}
     for j in np.argsort(-separation, kind="stable"):
-        name = pool.features[j].column
         if len(best) == N_CONTRASTS or separation[j] < MIN_SEPARATION:
             break
-        if name not in best:
-            cells = pool.frame[name]
-            words = _in_words(pool, int(j), cells.gather(rows), cells.gather(rest))
-            best[name] = Contrast(name, float(separation[j]), *words)
+        feature = pool.features[j]
+        name = feature.column
+        if name in best:
+            continue
+        own_cells = pool.frame[name].gather(rows)
+        other_cells = pool.frame[name].gather(rest)
+        if feature.kind == "gap":
+            words = (share_in_words(None, own_cells), share_in_words(None, other_cells))
+        else:
+            words = columns[name].contrast(feature, own_cells, other_cells)
+        best[name] = Contrast(name, float(separation[j]), *words)
     return list(best.values())
 
 
-def _in_words(pool: Pool, j: int, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
-    feature = pool.features[j]
-    column = next(column for column in pool.encoder.columns_ if column.name == feature.column)
-    if feature.kind == "gap":
-        return _share_of(None, own), _share_of(None, rest)
-    if isinstance(column, Date) and own.dtype in (pl.Datetime, pl.Date, pl.Time):
-        pattern = "hour %H" if feature.kind == "hour" else "%A"
-        own, rest = own.dt.to_string(pattern), rest.dt.to_string(pattern)
-    elif feature.kind == "number" and own.dtype.is_numeric():
-        return _range(own), _range(rest)
-    elif column.role in ("text", "vector", "date"):
-        return "differs", ""
-    own, rest = as_text(own), as_text(rest)
-    most_frequent = own.to_frame("value").group_by("value", maintain_order=True).len().top_k(1, by="len")["value"][0]
-    value = feature.category if feature.kind == "category" and feature.category in own else most_frequent
-    return _share_of(value, own), _share_of(value, rest)
-
-
-def _share_of(value: str | None, cells: pl.Series) -> str:
-    plain = folded(as_text(cells))
-    share = plain.eq_missing(folded(pl.Series([value], dtype=pl.String))[0]).sum() / len(cells)
-    return f"{'empty' if value is None else shortened(value, 40)} in {percent(share)}"
-
-
-def _range(cells: pl.Series) -> str:
-    """The median, and the range of the middle nine tenths."""
-    values = cells.cast(pl.Float64).to_numpy()
-    if not len(values := values[np.isfinite(values)]):
-        return "empty"
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95], method="nearest").tolist()
-    spread = high - low
-    return rounded(middle, spread) + f" ({rounded(low, spread)} to {rounded(high, spread)})" * (spread > 0)
+def _separation(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each feature, |2 AUC − 1| from the mean midrank of the own rows among the others."""
+    twice_ranks = [
+        np.searchsorted(ordered, values, "left").mean() + np.searchsorted(ordered, values, "right").mean()
+        for ordered, values in zip(np.sort(others.T, axis=1), own.T, strict=True)
+    ]
+    return np.abs(np.array(twice_ranks) / len(others) - 1)

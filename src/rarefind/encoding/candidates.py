@@ -1,0 +1,118 @@
+"""A column as the kinds see it while they decide whose it is. What several of them ask is worked out once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from rarefind.encoding.sampling import SAMPLE_ROWS, sample_rows
+from rarefind.errors import InputError
+from rarefind.frames.parsing import Typed, type_column
+from rarefind.frames.spelling import UNKNOWN, AmbiguousCell, Spelling
+from rarefind.frames.text import as_text, with_folded
+
+MIN_ROWS = 20  # with fewer, distinct or evenly spaced values happen by chance
+NEARLY_ALL = 0.95  # leaves room for a few rows that were exported twice
+HEAD_NUMBERS = 200  # enough to rule out most guesses without a pass over the column
+MOST_TURNS = 0.03  # of a clock's steps may go backwards, as when log lines arrive late
+MOST_BEND = 0.15  # of the range: a sorted bell curve strays further from a straight line, and a clock less
+
+
+@dataclass
+class Candidate:
+    """`written` has the cells as they came, and `values` has them typed: numbers or dates where text holds those.
+
+    With `may_be_code` false, numbers are always measurements, and never ids, codes, dates or counters.
+    """
+
+    written: pl.Series
+    values: pl.Series
+    spelling: Spelling = UNKNOWN
+    unparsed_rows: pl.Series | None = None
+    may_be_code: bool = True
+
+    @classmethod
+    def of(cls, cells: pl.Series, *, may_be_code: bool = True) -> Self:
+        if cells.dtype not in (pl.String, pl.Object):
+            return cls(cells, cells, may_be_code=may_be_code)
+        text = as_text(cells)
+        values, spelling, unparsed_rows = _typed(text)
+        return cls(text, values, spelling, unparsed_rows, may_be_code)
+
+    @property
+    def name(self) -> str:
+        return self.written.name
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether the cells are anything but numbers, truth values and times."""
+        dtype = self.values.dtype
+        return not (dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean)
+
+    @cached_property
+    def sample_counts(self) -> pl.DataFrame:
+        """`value_counts` of a sample of the rows."""
+        return value_counts(self.written[sample_rows(len(self.written))])
+
+    @cached_property
+    def counts(self) -> pl.DataFrame:
+        """`value_counts` of all the rows."""
+        if isinstance(sample_rows(len(self.written)), slice):
+            return self.sample_counts
+        return value_counts(self.written)
+
+    @cached_property
+    def head(self) -> np.ndarray:
+        """The first finite numbers. There are none unless the column has numbers that may be codes."""
+        if not (self.may_be_code and self.values.dtype.is_numeric()):
+            return np.empty(0)
+        filled = self.values.drop_nulls() if self.values.has_nulls() else self.values
+        head = filled.head(HEAD_NUMBERS).cast(pl.Float64).to_numpy()
+        return head[np.isfinite(head)]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """All the numbers, without the gaps."""
+        return self.values.drop_nulls().cast(pl.Float64).drop_nans().to_numpy()
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return len(self.head) > 0 and bool((self.head == np.rint(self.head)).all())
+
+    @cached_property
+    def is_ordered(self) -> bool:
+        """Whether the first numbers hardly ever rise, or hardly ever fall."""
+        head = self.head
+        if len(head) < MIN_ROWS:
+            return False
+        n_rises = np.count_nonzero(head[1:] > head[:-1])
+        n_falls = np.count_nonzero(head[1:] < head[:-1])
+        return bool(min(n_rises, n_falls) < MOST_TURNS * len(head))
+
+    @cached_property
+    def is_steady(self) -> bool:
+        """Whether all the numbers keep near a straight line from first to last."""
+        numbers = self.numbers
+        with np.errstate(all="ignore"):
+            progress = (numbers - numbers[0]) / (numbers[-1] - numbers[0])
+            return bool(np.abs(progress - np.linspace(0, 1, len(numbers))).max() < MOST_BEND)
+
+
+def value_counts(cells: pl.Series) -> pl.DataFrame:
+    """Each `value` as first written, its `plain` form and its `count`: the most frequent first, then the earliest."""
+    parts = as_text(cells).to_frame("value").iter_slices(SAMPLE_ROWS)  # grouping takes memory for every row
+    spellings = pl.concat(part.group_by("value", maintain_order=True).len("count") for part in parts)
+    values = with_folded(spellings.lazy()).drop_nulls().group_by("plain", maintain_order=True)
+    counts = values.agg(pl.col("value").first(), pl.col("count").sum())
+    return counts.sort("count", descending=True, maintain_order=True).collect(engine="in-memory")
+
+
+def _typed(text: pl.Series) -> Typed:
+    try:
+        return type_column(text)
+    except AmbiguousCell as doubt:
+        if "--decimal" in doubt.problem and "," not in doubt.cell:  # in a program, 1.234 has a decimal point
+            return type_column(text, Spelling(decimal="."))
+        raise InputError(f"{str(doubt).rpartition(';')[0]}; convert the column or ignore it") from None

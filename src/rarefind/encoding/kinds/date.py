@@ -1,0 +1,152 @@
+"""A moment as points on the daily and weekly circles, so that later rows are not strange for being later."""
+
+import datetime as dt
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.encoding.candidates import Candidate
+from rarefind.encoding.histograms import Histogram, histogram_of_bars
+from rarefind.encoding.kinds.counter import Counter, moves_one_way
+from rarefind.encoding.kinds.parsed import Parsed
+from rarefind.encoding.kinds.protocol import Column, Feature, Part
+from rarefind.frames.dates import WRITTEN_DAYS, as_moments
+from rarefind.frames.names import DATE_NAME, TIME_NAME
+from rarefind.frames.parsing import Typed, type_column
+from rarefind.frames.spelling import Spelling
+
+DAY = 86_400.0
+PERIODS = {"hour": DAY, "weekday": 7 * DAY}
+SAME_TIME = {"hour": 2 * np.pi / 24, "weekday": np.pi / 7}  # an hour, and half a day, along their unit circles
+# Times counted from 1970, from 2004 to 2039, which leaves out a measurement with an offset of 1e9.
+EPOCHS = [(1_100_000_000 * ticks, 2_200_000_000 * ticks) for ticks in (1, 10**3, 10**6, 10**9)]
+
+_MOMENTS = (pl.Datetime, pl.Date, pl.Time)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?Z?)?")
+_EPOCH = dt.datetime(1970, 1, 1)
+
+
+@dataclass
+class Date(Parsed):
+    roles = ("date",)
+
+    cycles: list[str] = field(default_factory=list)
+
+    @classmethod
+    def recognize(cls, candidate: Candidate) -> Column | None:
+        if candidate.values.dtype in _MOMENTS:
+            column = cls(candidate.name, "date", "dates or times")
+        elif _are_written_as_numbers(candidate):
+            column = cls(candidate.name, "date", "dates written as numbers")
+        else:
+            return None
+        column._choose_cycles(candidate.values)
+        if not column.cycles:
+            return Counter(column.name, "counter", "times that cover too little to show an hour or a weekday")
+        column.reason += f", used for the {' and '.join(column.cycles)}"
+        return column.with_spelling_of(candidate)
+
+    def _choose_cycles(self, values: pl.Series) -> None:
+        """Keep a cycle only if the table goes round it: otherwise the rest of the day or week would all be new."""
+        seconds = self._seconds(values)
+        seconds = seconds[np.isfinite(seconds)]
+        if not len(seconds):
+            return
+        span = np.ptp(seconds)
+        if (values.dtype == pl.Time or span >= 0.9 * DAY) and np.ptp(seconds % DAY) > 0:
+            self.cycles.append("hour")
+        if span >= 6 * DAY:
+            self.cycles.append("weekday")
+
+    def parts(self) -> list[Part]:
+        return [
+            Part(cycle, axis, fixed_scale=1.0, radius=SAME_TIME[cycle])  # one scale for both keeps the circle round
+            for cycle in self.cycles
+            for axis in ("sin", "cos")
+        ]
+
+    def spelling(self) -> Spelling:
+        return Spelling()
+
+    def parse(self, text: pl.Series) -> Typed:
+        typed = type_column(text, self.hint(""))  # dates, times of day or numbers
+        if typed.spelling.kind == "text":
+            return super().parse(text)
+        return typed
+
+    def _seconds(self, cells: pl.Series) -> np.ndarray:
+        """Seconds from 1970 by the local clock."""
+        cells = self.typed(cells)
+        if cells.dtype.is_numeric() or cells.null_count() == len(cells):
+            cells = as_moments(cells.cast(pl.Float64))
+        if cells.dtype == pl.Time:
+            return cells.to_physical().to_numpy() / 1e9
+        if cells.dtype == pl.Date:
+            return cells.to_physical().to_numpy() * DAY
+        if cells.dtype == pl.Datetime:
+            return cells.dt.replace_time_zone(None).dt.epoch("us").to_numpy() / 1e6
+        raise self.wrong_type(cells)
+
+    def _circles(self, seconds: Any) -> list[Any]:
+        """The sine and cosine on each cycle, of one moment or of an array of them."""
+        waves = []
+        for cycle in self.cycles:
+            period = PERIODS[cycle]
+            angle = np.float32(seconds % period * (2 * np.pi / period))
+            waves += [np.sin(angle), np.cos(angle)]
+        return waves
+
+    def read(self, cells: pl.Series) -> list[pl.Series]:
+        with np.errstate(invalid="ignore"):  # an infinite time is a gap
+            return [pl.Series(np.atleast_1d(wave)) for wave in self._circles(self._seconds(cells))]
+
+    def read_cell(self, cell: Any) -> list[float] | None:
+        if isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
+            with suppress(ValueError):
+                cell = dt.datetime.fromisoformat(cell)
+        if type(cell) is dt.date:
+            return self._circles((cell - _EPOCH.date()).days * DAY)
+        if isinstance(cell, dt.datetime) and cell == cell:  # pandas' NaT is a datetime too
+            return self._circles((cell.replace(tzinfo=None) - _EPOCH).total_seconds())
+        return None
+
+    def validate(self) -> None:
+        super().validate()
+        if not self.cycles or not set(self.cycles) <= set(PERIODS):
+            raise ValueError("a date's cycles are unknown")
+
+    def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
+        if own.dtype not in _MOMENTS:
+            return "differs", ""
+        pattern = "hour %H" if feature.kind == "hour" else "%A"
+        return super().contrast(feature, own.dt.to_string(pattern), rest.dt.to_string(pattern))
+
+    def histogram(self, cells: pl.Series, sample: pl.Series) -> Histogram | None:
+        if cells.dtype not in _MOMENTS:
+            return None
+        if "hour" in self.cycles:
+            return histogram_of_bars(sample, lambda moments: moments.dt.hour(), 24, ("00:00", "24:00"))
+        return histogram_of_bars(sample, lambda moments: moments.dt.weekday() - 1, 7, ("Monday", "Sunday"))
+
+
+def _are_written_as_numbers(candidate: Candidate) -> bool:
+    """Whether the numbers all lie where dates do, and either the name or their steady rise says that they are."""
+    if not len(candidate.head):
+        return False
+    is_named_date = DATE_NAME.search(candidate.name)
+    ranges = EPOCHS + WRITTEN_DAYS if is_named_date else EPOCHS
+    ranges = [(low, high) for low, high in ranges if low < candidate.head[0] < high]
+    if not ranges:
+        return False
+    first = candidate.numbers.min()
+    last = candidate.numbers.max()
+    if not any(low < first and last < high for low, high in ranges):
+        return False
+    if is_named_date or TIME_NAME.search(candidate.name):
+        return True
+    covers_a_few_years = last - first < first / 10
+    return bool(covers_a_few_years and moves_one_way(candidate) and candidate.is_steady)

@@ -1,0 +1,70 @@
+"""What the kinds whose values may arrive as text have in common."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Self
+
+import polars as pl
+
+from rarefind.encoding.candidates import Candidate
+from rarefind.encoding.kinds.protocol import Column
+from rarefind.errors import InputError
+from rarefind.frames.dates import DATE_ORDERS
+from rarefind.frames.parsing import Typed, type_column
+from rarefind.frames.spelling import Spelling, place
+from rarefind.frames.text import as_text
+
+FEW_SLIPS = 2  # with more unparsed cells than this, and no value, the column is another one
+
+
+@dataclass
+class Parsed(Column):
+    """`written_as` has the fields of the column's `Spelling` when fitting, such as its decimal mark and date order."""
+
+    written_as: dict[str, str] = field(default_factory=dict)
+    has_strays: bool = False  # words among the values were reported when fitting
+
+    def with_spelling_of(self, candidate: Candidate) -> Self:
+        """Remember how the cells were written, and warn of those that are not values."""
+        self.adopt_spelling(candidate.spelling)
+        rows = candidate.unparsed_rows
+        if rows is not None and len(rows):
+            self.has_strays = True
+            example = candidate.written[rows[0]][:40]
+            self.reason += f'; {len(rows):,} other cell(s), such as "{example}", count as gaps'
+            warnings.warn(f'column "{self.name}": {self.reason}', stacklevel=2)
+        return self
+
+    def adopt_spelling(self, spelling: Spelling) -> None:
+        self.written_as |= {name: value for name, value in spelling._asdict().items() if value and name != "kind"}
+
+    def hint(self, kind: str) -> Spelling:
+        return Spelling(kind, **self.written_as)
+
+    def spelling(self) -> Spelling:
+        return Spelling(self.role)
+
+    def parse(self, text: pl.Series) -> Typed:
+        return type_column(text, self.hint(self.role))
+
+    def typed(self, cells: pl.Series) -> pl.Series:
+        """The cells, parsed if they are text."""
+        if cells.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Object):
+            return cells
+        text = as_text(cells)
+        values, _, unparsed_rows = self.parse(text)
+        if len(unparsed_rows) and not self.has_strays:
+            row = unparsed_rows[0]
+            problem = f"{place(self.name, row, text[row])} is not a {self.role}"
+            if len(unparsed_rows) > FEW_SLIPS and not values.count():
+                raise InputError(f"{problem}, as the column was when fitting; mend it, or check the table")
+            warnings.warn(f"{problem}; {len(unparsed_rows):,} such cell(s) count as gaps", stacklevel=2)
+        return values
+
+    def wrong_type(self, cells: pl.Series) -> InputError:
+        return InputError(f'column "{self.name}" held a {self.role} when fitting, and now holds {cells.dtype}')
+
+    def validate(self) -> None:
+        hint = self.hint("")
+        if hint.decimal not in ("", ".", ",") or hint.date_order not in ("", *DATE_ORDERS):
+            raise ValueError("a column's decimal mark or date order is unknown")

@@ -1,0 +1,124 @@
+"""What a column kind provides.
+
+A kind is a dataclass that derives from `Column`. It sets `roles` and writes `recognize`, `parts` and `read`; the other
+methods have defaults. Its fields are what it learns. They are stored in the model file and checked on loading, so each
+is a str, bool, int or float, or a list or dict of those.
+
+A reading is one number per row, null or NaN at a gap: a value, a category's code, the sine of the hour. The encoder
+turns readings into features, and adds an indicator for the gaps in a column's first reading.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import polars as pl
+
+from rarefind.encoding.candidates import Candidate
+from rarefind.encoding.display import most_frequent, share_in_words
+from rarefind.encoding.findings import Finding
+from rarefind.encoding.histograms import Histogram
+from rarefind.encoding.scaling import Scale
+from rarefind.encoding.views import INDICATOR_LENGTH
+from rarefind.frames.spelling import Spelling
+
+UNSEEN = -1  # the code of a value that was not there when fitting
+
+
+class Part(NamedTuple):
+    """One reading of a column, and how it becomes features.
+
+    By default it is centred on its median and divided by its typical deviation, and the robust view pulls in its tails.
+    """
+
+    kind: str  # what is read: "number", "hour"
+    name: str | None = None  # which one of several that only mean something together: "sin", an entry of a vector
+    least_scale: float = 0.0  # smaller differences are chance, however alike the rows are
+    fixed_scale: float = 0.0  # if set, the reading is divided by this, and is not centred
+    is_linear: bool = False  # the robust view leaves its tails alone, as it does an indicator's
+    levels: tuple[str, ...] = ()  # if set, the reading is a code, and code i gets an indicator named levels[i]
+    unseen_level: float = 0.0  # every indicator's value for the code UNSEEN
+    radius: float = 0.0  # if set, the parts of this kind make a point, and points this close count as the same
+    is_amount: bool = False  # the reading is the cell itself, so that an explanation can call it high or low
+
+
+def block_parts(kind: str, width: int, weight: float) -> list[Part]:
+    """Parts whose readings keep their geometry: in the robust view, they are the readings times `weight`."""
+    return [Part(kind, str(j), fixed_scale=INDICATOR_LENGTH / weight, is_linear=True) for j in range(width)]
+
+
+class Feature(NamedTuple):
+    """One column of the matrix. For a number, the table's value is `center + scale * feature`.
+
+    `kind` is its part's, or binary (a two-valued number or a boolean), or gap. `category` is the part's name, or the
+    level that this feature indicates.
+    """
+
+    column: str
+    kind: str
+    category: str | None = None
+    center: float = 0.0
+    scale: float = 1.0
+    part: Part = Part("gap")
+
+
+@dataclass
+class Column:
+    """A column's role and the reason for it. This base class is a column that gives no features."""
+
+    roles: ClassVar[tuple[str, ...]] = ("constant", "ignored")  # that this kind gives; a model file finds it by them
+
+    name: str
+    role: str
+    reason: str
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self.parts())
+
+    @property
+    def names_rows(self) -> bool:
+        """Whether the column can serve as the table's id."""
+        return False
+
+    @classmethod
+    def recognize(cls, candidate: Candidate) -> "Column | None":
+        """The fitted column, or None to leave it to the later kinds."""
+        return None
+
+    def parts(self) -> list[Part]:
+        return []
+
+    def read(self, cells: pl.Series) -> list[pl.Series]:
+        """One series of numbers for each part. A row's readings depend on its own cell alone."""
+        return []
+
+    def read_cell(self, cell: Any) -> list[float] | None:
+        """A shortcut for scoring one row: what `read` gives for this Python object, or None to leave it to `read`.
+
+        A series costs tens of microseconds for each column, which would be most of the time to score a row.
+        """
+        return None
+
+    def spelling(self) -> Spelling:
+        """How a file's column is to be typed for `read`."""
+        return Spelling("text")
+
+    def validate(self) -> None:
+        """Raise a ValueError if loaded fields, whose types are right, cannot be used."""
+
+    def check(self, cells: pl.Series, scales: list[Scale | None]) -> Finding | None:
+        """What is wrong with a later table's cells, if anything. `scales` are those of the parts when fitting."""
+        return None
+
+    def usual(self, cells: pl.Series) -> str | float | None:
+        """What these normal rows usually have, for an alert's reason. It is stored readably in the model file."""
+        return None
+
+    def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
+        """A few words each on a class's cells and on the others, which differ in `feature`."""
+        value, _ = most_frequent(own)
+        return share_in_words(value, own), share_in_words(value, rest)
+
+    def histogram(self, cells: pl.Series, sample: pl.Series) -> Histogram | None:
+        """The column's picture on the page. `sample` is some of the cells."""
+        return None

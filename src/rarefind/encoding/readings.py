@@ -1,0 +1,113 @@
+"""From a table in any container to the readings of the columns in use."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.encoding.kinds.number import Number
+from rarefind.encoding.kinds.protocol import Column
+from rarefind.errors import InputError
+from rarefind.frames.convert import (
+    array_names,
+    as_frame,
+    find_columns,
+    is_number_array,
+    is_pandas,
+    pandas_names,
+    series_of,
+)
+
+FEW_ROWS = 4  # up to here, going cell by cell costs less than handling each column as a series
+
+
+@dataclass
+class Readings:
+    """Readings that stay in the table's own memory and types until a block of them is wanted."""
+
+    table: pl.DataFrame | np.ndarray
+    columns: np.ndarray | slice = field(default_factory=lambda: slice(None))
+    rows: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.table if self.rows is None else self.rows)
+
+    def take(self, rows: slice | np.ndarray) -> np.ndarray:
+        block = self.table[rows if self.rows is None else self.rows[rows]]
+        if isinstance(block, pl.DataFrame):
+            return block.to_numpy()
+        return block[:, self.columns]
+
+
+class ColumnReader:
+    """Finds the columns in use in a table, by name or else by position, and reads them."""
+
+    def __init__(self, columns: list[Column]) -> None:
+        self._width = len(columns)
+        self._fitted_positions = [j for j, column in enumerate(columns) if column.is_used]
+        self.used = [columns[j] for j in self._fitted_positions]
+        self._names = [column.name for column in self.used]
+        self._all_are_numbers = all(type(column) is Number for column in self.used)
+        self._last_match: tuple[list[str], list[int]] = ([], [])  # kept for scoring row after row
+
+    def read(self, data: Any) -> Readings:
+        if is_number_array(data):
+            positions = self._array_positions(data.shape[1])
+            if self._all_are_numbers:
+                return Readings(data, as_index(positions))
+        if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "fiuO" and 0 < len(data) <= FEW_ROWS:
+            return self._read_rows(array_names(data.shape[1]), data.tolist())
+        if is_pandas(data) and 0 < len(data) <= FEW_ROWS:
+            return self._read_rows(pandas_names(data), data.to_numpy(dtype=object, na_value=None).tolist())
+        frame = as_frame(data)
+        if 0 < len(frame) <= FEW_ROWS:
+            return self._read_rows(frame.columns, frame.rows())
+        found = zip(self.used, self.cells(frame), strict=True)
+        readings = [reading for column, cells in found for reading in column.read(cells)]
+        return Readings(pl.DataFrame({str(j): reading for j, reading in enumerate(readings)}))
+
+    def cells(self, frame: pl.DataFrame) -> list[pl.Series]:
+        """The cells of each column in use."""
+        columns = frame.get_columns()
+        return [columns[j] for j in self._positions(frame.columns)]
+
+    def _read_rows(self, names: list[str], rows: Sequence[Sequence[Any]]) -> Readings:
+        found = list(zip(self.used, self._positions(names), strict=True))
+        table = []
+        for row in rows:
+            readings: list[float] = []
+            for column, j in found:
+                readings += column.read_cell(row[j]) or _read_as_series(column, row[j])
+            table.append(readings)
+        return Readings(np.array(table, np.float64))
+
+    def _positions(self, names: list[str]) -> list[int]:
+        last_names, positions = self._last_match
+        if names and names == last_names:
+            return positions
+        if names == array_names(len(names)) and not set(self._names) <= set(names):
+            return self._array_positions(len(names))
+        position_of = {name: j for j, name in enumerate(names)}
+        positions = [position_of[name] for name in find_columns(self._names, names)]
+        self._last_match = (names, positions)
+        return positions
+
+    def _array_positions(self, width: int) -> list[int]:
+        if width != self._width:
+            raise InputError(f"X has {width} features, but the encoder is expecting {self._width} as input")
+        return self._fitted_positions
+
+
+def _read_as_series(column: Column, cell: Any) -> list[float]:
+    readings = [reading[0] for reading in column.read(series_of(column.name, [cell]))]
+    return [math.nan if reading is None else reading for reading in readings]
+
+
+def as_index(positions: list[int]) -> np.ndarray | slice:
+    """Rising positions as a slice where one will do, since it copies nothing."""
+    if positions and positions[-1] - positions[0] == len(positions) - 1:
+        return slice(positions[0], positions[-1] + 1)
+    return np.array(positions, np.intp)

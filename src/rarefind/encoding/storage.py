@@ -1,0 +1,79 @@
+"""A fitted encoder as plain JSON. Loading checks everything, and raises a built-in error at the first damage."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+
+from rarefind.encoding.format1 import from_format_1
+from rarefind.encoding.kinds import KINDS
+from rarefind.encoding.kinds.protocol import Column
+from rarefind.encoding.scaling import Scale
+
+FORMAT = 2
+
+
+class EncoderState(NamedTuple):
+    columns: list[Column]
+    scales: list[Scale | None]  # for each part of each column
+    gap_groups: list[list[int]]
+    id_column: str | None
+
+
+def state_to_dict(state: EncoderState) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "columns": [_fields_of(column) for column in state.columns],
+        "scales": [scale and list(scale) for scale in state.scales],
+        "gaps": state.gap_groups,
+        "id_column": state.id_column,
+    }
+
+
+def state_from_dict(stored: dict[str, Any]) -> EncoderState:
+    if "format" not in stored:
+        stored = from_format_1(stored)
+    elif stored["format"] != FORMAT:
+        raise ValueError("its format is unknown")
+    columns = [_column_of(fields) for fields in stored["columns"]]
+    scales = [None if numbers is None else _scale_of(numbers) for numbers in stored["scales"]]
+    if not _is_of_type(stored["gaps"], list[list[int]]) or any(min(group) < 0 for group in stored["gaps"]):
+        raise ValueError("a gap indicator has no column")
+    names = [column.name for column in columns]
+    if len(set(names)) < len(names) or stored["id_column"] not in [None, *names]:
+        raise ValueError("the column names do not agree")
+    return EncoderState(columns, scales, stored["gaps"], stored["id_column"])
+
+
+def _fields_of(column: Column) -> dict[str, Any]:
+    return {field.name: getattr(column, field.name) for field in dataclasses.fields(column)}
+
+
+def _column_of(fields: dict[str, Any]) -> Column:
+    kind = {role: kind for kind in (Column, *KINDS) for role in kind.roles}[fields["role"]]
+    column = kind(**fields)
+    types = get_type_hints(kind)
+    for name, value in fields.items():
+        if not _is_of_type(value, types[name]):
+            raise ValueError(f"a column's {name} cannot be used")
+    column.validate()
+    return column
+
+
+def _scale_of(numbers: list[Any]) -> Scale:
+    scale = Scale(*numbers)
+    if not all(map(math.isfinite, scale)) or scale.scale == 0:
+        raise ValueError("a scale is zero or not finite")
+    return scale
+
+
+def _is_of_type(value: Any, annotation: Any) -> bool:
+    container = get_origin(annotation)
+    if container is None:
+        return type(value) is annotation and (annotation is not float or math.isfinite(value))
+    if type(value) is not container:
+        return False
+    items = value.values() if container is dict else value
+    item_type = get_args(annotation)[-1]
+    if item_type in (int, str):  # there may be a million of these
+        return set(map(type, items)) <= {item_type}
+    return all(_is_of_type(item, item_type) for item in items)
