@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from rarefind.compute.process import require_polars
 from rarefind.errors import InputError
 
 FRAUD_SHARES = {
@@ -23,7 +24,8 @@ MERCHANTS = {  # share of payments, typical amount, share made online
     "cash machine": (0.04, 90, 0.0),
     "gift cards": (0.02, 40, 0.5),
 }
-FIRST_DAY, N_DAYS = np.datetime64("2026-03-02", "ms"), 28
+FIRST_DAY = np.datetime64("2026-03-02", "ms")
+N_DAYS = 28  # whole weeks
 
 
 def make_payments(n_rows: int = 20_000, *, random_state: int | None = 0) -> pl.DataFrame:
@@ -36,6 +38,7 @@ def make_payments(n_rows: int = 20_000, *, random_state: int | None = 0) -> pl.D
     >>> make_payments(2000)["kind"].n_unique()
     6
     """
+    require_polars()
     if n_rows < 100:
         raise InputError(f"n_rows must be 100 or more, not {n_rows}")
     rng = np.random.default_rng(random_state)

@@ -104,7 +104,7 @@ def test_the_one_label_of_a_compact_group_does_not_claim_the_rows_around_it():
 def test_the_audit_bound_is_clopper_pearson():
     values = np.random.default_rng(0).normal(size=(5000, 2))
     discovery = Discovery(values, labels={0: "usual"})
-    assert discovery.outlook().audit == (0, 0, 1)
+    assert discovery.outlook().audit == (0, 0, 1, 0)
     rows = discovery.ask(100, goal="audit")
     for number, row in enumerate(rows):
         discovery.tell(row, "new" if number in (5, 9) else "usual")
@@ -132,3 +132,51 @@ def test_early_labels_of_outliers_do_not_claim_the_crowd_beside_them():
     discovery = Discovery(table)
     answer_from(discovery, truth, 25)
     assert all(each.estimated_rows < 4 * truth.count(each.label) for each in discovery.classes)
+
+
+def audited(table, n_rows):
+    discovery = Discovery(table)
+    return table[discovery.ask(n_rows, goal="audit")]["payment_id"]
+
+
+def audit_of(table, ids):
+    rows = table["payment_id"].is_in(ids.implode()).arg_true()
+    return Discovery(table, labels=dict.fromkeys(rows, "usual"))
+
+
+def test_an_audit_survives_sorting_rounding_and_deleting_rows():
+    table = make_payments(3000).drop("kind").with_columns(pl.col("amount") / 7)
+    ids = audited(table, 80)
+    changed = table.sort("merchant", "amount").filter(pl.col("payment_id") != ids[3])[:, ::-1]
+    changed = changed.with_columns(pl.col("amount").round_sig_figs(15))
+    assert audit_of(changed, ids).outlook().audit.n_rows == 79
+
+
+def test_an_audit_says_how_many_answers_it_lacks_once_rows_are_added():
+    table = make_payments(3000).drop("kind")
+    ids = audited(table[:2700], 80)
+    discovery = audit_of(table, ids)
+    n_waiting = discovery.outlook().audit.n_waiting
+    assert 0 < n_waiting < 25
+    for row in discovery.ask(n_waiting, goal="audit"):
+        discovery.tell(row, "usual")
+    assert discovery.outlook().audit.n_rows >= 80
+
+
+def test_an_audit_draws_rows_with_the_same_cells_in_another_order_apart():
+    bits = np.random.default_rng(0).integers(2, size=(2000, 12))
+    rows = Discovery(bits).ask(200, goal="audit")
+    assert np.mean(np.diff(bits[rows].sum(axis=1)) == 0) < 0.3
+
+
+def test_flagged_rows_are_asked_most_novel_first_and_then_far_apart():
+    values = np.random.default_rng(0).normal(size=(100, 2))
+    values[:10] += 20
+    values[10] = -20
+    values[11] = values[0]
+    discovery = Discovery(values)
+    assert not len(discovery.ask(goal="unknown"))
+    discovery.flag([3, *range(12)])
+    rows = discovery.ask(20, goal="unknown").tolist()
+    assert rows[:2] == [3, 10]
+    assert sorted(rows) == list(range(11))

@@ -1,3 +1,4 @@
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -163,11 +164,11 @@ def test_labels_keep_their_type(payments):
         (lambda d: d.ask(goal="collect", like="b"), "no row has the label 'b'; the classes are: 'a'"),
         (lambda d: d.ask(goal="collect"), "no class of interest"),
         (lambda d: d.rename("b", "c"), "no row has the label"),
-        (lambda d: d.detector(), "two classes"),
+        (lambda d: d.detector(), "labels of a class of interest"),
     ],
 )
 def test_a_bad_call_names_its_cause_and_changes_nothing(action, message, payments):
-    discovery = Discovery(payments, strategy="random", labels={5: "a"})
+    discovery = Discovery(payments, strategy="random", labels={5: "a"}, normal=["a"])
     with pytest.raises(InputError, match=message):
         action(discovery)
     assert (discovery.labels, discovery.skipped) == ({5: "a"}, [])
@@ -194,3 +195,15 @@ def test_a_table_whose_preparation_cannot_fit_is_refused_at_once(monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=50e6))
     with pytest.raises(InputError, match="Discovery on 300,000 distinct rows of 20 features needs about"):
         Discovery(np.random.default_rng(0).random((300_000, 20), np.float32))
+
+
+@every_strategy
+def test_a_discovery_pickles_after_any_goal_and_goes_on_as_before(strategy, payments):
+    discovery = Discovery(payments, strategy=strategy, normal=[0])
+    questions(discovery, 8)
+    goals = ["discover", "collect", "refine", "audit"]
+    expected = [discovery.ask(2, goal=goal).tolist() for goal in goals]
+    outlook = discovery.outlook()
+    copy = pickle.loads(pickle.dumps(discovery))
+    assert [copy.ask(2, goal=goal).tolist() for goal in goals] == expected
+    assert copy.outlook() == outlook

@@ -35,8 +35,22 @@ def test_case_and_spaces_make_no_class_and_an_empty_truth_is_skipped():
 
 @pytest.mark.parametrize(
     ("truth", "options", "message"),
-    [("knd", {}, "kind"), ("payment_id", {}, "1,200 different values"), ("kind", {"budget": 0}, "1 or more")],
+    [("knd", {}, "kind"), ("payment_id", {}, "more than 1,000 classes"), ("kind", {"budget": 0}, "1 or more")],
 )
 def test_a_bad_option_names_its_cause(truth, options, message):
     with pytest.raises(InputError, match=message):
         simulate(make_payments(1200), truth, **options)
+
+
+def test_a_strategy_of_ones_own_runs_for_every_seed():
+    class Shuffled:
+        def prepare(self, pool, seed):
+            order = np.random.default_rng(seed).random(len(pool.counts))
+            return lambda evidence: evidence.best(order)
+
+    runs = simulate(make_payments(400), "kind", strategies=[Shuffled()], seeds=4).runs
+    assert len({run.n_asked for run in runs}) == 4
+
+
+def test_the_default_strategies_include_farthest_first():
+    assert simulate(make_payments(200), "kind", seeds=1).labels_to_find("farthest") < 200

@@ -2,10 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
+from typing import Self
 
 import numpy as np
 
+from rarefind.neighbors.gaps import sq_dist_to_nearest
+
 KEPT_BYTES = 2**26  # for recent results, which make an undo or a new batch as quick as a new answer
+FEWEST_KEPT = 2  # the last answer and the one before it
+MOST_KEPT = 64  # more than a usual batch
 
 
 class Coverage:
@@ -13,16 +19,27 @@ class Coverage:
 
     def __init__(self, measure: Callable[[np.ndarray], np.ndarray]) -> None:
         self._measure = measure
-        self._nothing = np.empty(0, np.intp), measure(np.empty(0, np.intp))
-        kept = int(np.clip(KEPT_BYTES // self._nothing[1].nbytes, 2, 64))
-        self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=kept)
+        self._uncovered = measure(np.empty(0, np.intp))
+        n_kept = int(np.clip(KEPT_BYTES // self._uncovered.nbytes, FEWEST_KEPT, MOST_KEPT))
+        self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=n_kept)
+
+    @classmethod
+    def of_view(cls, view: np.ndarray) -> Self:
+        """Squared Euclidean distances among the rows of `view`."""
+        return cls(partial(_sq_gaps, view))
 
     def __call__(self, answered: np.ndarray) -> np.ndarray:
-        done, gaps = self._nothing
+        n_done = 0
+        gaps = self._uncovered
         for points, result in reversed(self._recent):
-            if len(done) < len(points) <= len(answered) and np.array_equal(points, answered[: len(points)]):
-                done, gaps = points, result
-        if len(done) < len(answered):
-            gaps = np.minimum(gaps, self._measure(answered[len(done) :]))
+            if n_done < len(points) and np.array_equal(points, answered[: len(points)]):
+                n_done = len(points)
+                gaps = result
+        if n_done < len(answered):
+            gaps = np.minimum(gaps, self._measure(answered[n_done:]))
             self._recent.append((answered.copy(), gaps))
         return gaps
+
+
+def _sq_gaps(view: np.ndarray, answered: np.ndarray) -> np.ndarray:
+    return sq_dist_to_nearest(view, view[answered])

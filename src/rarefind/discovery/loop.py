@@ -8,28 +8,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rarefind.discovery.audit import RandomAudit
-from rarefind.discovery.collect import Collector
+from rarefind.compute.process import require_polars
 from rarefind.discovery.explain import Explanation, explain
+from rarefind.discovery.goals import GOALS, goal_module
+from rarefind.discovery.goals.protocol import Request, Setting
+from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.outlook import ClassSummary, Outlook, chance_of_new_class
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.sizes import SizeEstimator
 from rarefind.discovery.strategies.auto import Auto
 from rarefind.discovery.strategies.names import as_strategy
-from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker, Strategy
+from rarefind.discovery.strategies.protocol import Strategy
+from rarefind.encoding.columns import Column
 from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
 from rarefind.learning.answers import Answers, Event, Marked, Renamed, Skipped, Told
-from rarefind.learning.labels import Label, as_label
-from rarefind.learning.roles import guess_normal
-from rarefind.limits import MAX_CLASSES
+from rarefind.learning.labels import Label, as_label, check_class_count
+from rarefind.wording import listed
 
 if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector
-
-GOALS = ("discover", "collect", "refine", "audit")
 
 
 class Discovery:
@@ -46,7 +47,8 @@ class Discovery:
     labels : mapping of row to label, optional
         Earlier answers to start from.
     normal : list of labels, optional
-        The classes that are normal; the rest are of interest. By default it is guessed from their sizes.
+        The classes that are normal; the rest are of interest. By default a class is of interest
+        unless it has a name such as "normal" or is plainly the bulk of the table.
     cache : path, optional
         A file that keeps the preparation of a large table between runs. It can be deleted at any time.
     random_state : int, default=0
@@ -77,51 +79,46 @@ class Discovery:
         cache: str | Path | None = None,
         random_state: int | None = 0,
     ) -> None:
-        self._strategy = as_strategy(strategy)
-        if cache is not None and isinstance(self._strategy, Auto):
-            self._strategy = replace(self._strategy, cache=Path(cache))
+        require_polars()
+        strategy = as_strategy(strategy)
+        if cache is not None and isinstance(strategy, Auto):
+            strategy = replace(strategy, cache=Path(cache))
+        self._strategy = strategy
         self._seed = _as_seed(random_state)
         self._normal = None if normal is None else {as_label(label) for label in _as_list(normal)}
-        encoder = Encoder(ignore=ignore, id=id, categorical=categorical)
-        self.pool = data if isinstance(data, Pool) else Pool(as_frame(data), encoder)
+        if isinstance(data, Pool):
+            self.pool = data
+        else:
+            self.pool = Pool(as_frame(data), Encoder(ignore=ignore, id=id, categorical=categorical))
+        self._flagged = np.empty(0, np.intp)
+        self._goals: dict[str, Any] = {}
         self.clear()
-        for row, label in ({} if labels is None else labels).items():
-            self.tell(row, label)
+        if labels is not None:
+            for row, label in labels.items():
+                self.tell(row, label)
 
     def ask(self, n: int = 1, *, goal: str = "discover", like: Label | None = None) -> np.ndarray:
         """Return up to `n` unanswered rows, best first and unlike each other. Asking changes nothing.
 
         The goal "discover" looks for a class not seen yet. "collect" looks for more rows of the class `like`, or of
         every class of interest. "refine" asks where a detector would be unsure. "audit" draws rows at random, which
-        gives `outlook` a bound on the share of rows in unseen classes.
+        gives `outlook` a bound on the share of rows in unseen classes. "unknown" asks about the rows given to `flag`.
         """
-        if (n := _as_integer(n, "n")) < 0:
+        n = _as_integer(n, "n")
+        if n < 0:
             raise InputError(f"n must be 0 or more, not {n}")
         if goal not in GOALS:
             raise InputError(f"there is no goal {goal!r}; choose from {', '.join(GOALS)}")
         if like is not None and goal != "collect":
             raise InputError('like= names the class to collect; pass it with goal="collect"')
-        if goal == "audit":
-            return self._audit.next_rows(self._answers, n)
-        evidence, pick = self._evidence(), self._picker(goal, like)
-        points: list[int] = []
-        while len(points) < n and evidence.is_open.any():
-            points.append(point := pick(evidence))
-            evidence.is_open[point] = False
-            evidence = evidence._replace(
-                points=np.append(evidence.points, point), classes=np.append(evidence.classes, PENDING)
-            )
-        rows = self.pool.first_row[points].astype(np.intp)
-        if len(rows) < n:  # only duplicates are left
-            taken = [*self._answers.labels, *self._answers.skipped, *rows]
-            rows = np.append(rows, np.delete(np.arange(self.pool.n_rows), taken)[: n - len(rows)])
-        return rows
+        code = None if like is None else self._code_of(like)
+        return self._goal(goal).ask(self._knowledge, Request(n, code, self._flagged))
 
     def tell(self, row: int, label: Label) -> None:
         """Give a row its class, or a different one. A new class may appear at any time."""
         label = as_label(label)
-        if label not in self._answers.counts and len(self._answers.counts) >= MAX_CLASSES:
-            raise InputError(f"{label!r} would pass the limit of {MAX_CLASSES:,} classes; merge some first")
+        if label not in self._answers.counts:
+            check_class_count(len(self._answers.counts) + 1)
         self._record(Told(self._as_row(row), label))
 
     def skip(self, row: int) -> None:
@@ -136,70 +133,82 @@ class Discovery:
         """Set a class as normal or as of interest."""
         self._record(Marked(self._as_class(label), bool(normal)))
 
+    def flag(self, rows: ArrayLike) -> None:
+        """Set the rows that the goal "unknown" asks about, such as those that a detector did not know."""
+        self._flagged = np.array([self._as_row(row) for row in np.ravel(rows)], np.intp)
+
     def undo(self) -> Event | None:
         """Take back the last tell, skip, rename or mark, and return it; `None` if there is none."""
         if not self._events:
             return None
         event = self._events.pop()
-        self._answers = Answers(self._normal or (), self._events)
+        self._replay()
         return event
 
     def clear(self) -> None:
         """Forget every answer, and keep the work done on the table."""
         self._events: list[Event] = []
-        self._answers = Answers(self._normal or ())
+        self._replay()
 
     def explain(self, row: int) -> Explanation:
         """Say what sets a row apart, in the table's own columns and units, beside the closest labelled row."""
+        require_polars()
         return explain(self.pool, self._as_row(row), self._answers.labels)
 
     def outlook(self) -> Outlook:
         """Say whether more questions are likely to show a new class, and how large each known class is."""
-        return Outlook(chance_of_new_class(self._evidence()), self.classes, self._audit.result(self._answers))
+        require_polars()
+        chance = chance_of_new_class(self._knowledge.evidence)
+        return Outlook(chance, self.classes, self._goal("audit").result(self._knowledge))
 
     def has_run_dry(self, label: Label) -> bool:
         """Whether collecting is unlikely to find more rows of this class."""
-        evidence = self._evidence()
-        return self._collector.has_run_dry(evidence, evidence.names.index(self._as_class(label)))
+        return self._goal("collect").has_run_dry(self._knowledge.evidence, self._code_of(label))
 
     def detector(self, **options: Any) -> "RareDetector":
-        """Fit a `RareDetector`, with these options, on the labels and the unlabelled rest of the table."""
+        """Fit a `RareDetector`, with these options, on the labels and the unlabelled rest of the table.
+
+        Its classes have the roles that `classes` shows. If none is normal, the unlabelled rows stand for one that is.
+        """
         from rarefind.detection.detector import RareDetector
 
-        if len(self._answers.counts) < 2:
-            raise InputError(
-                f"a detector needs labels of two classes or more, and the classes are: {self._known_classes()}"
-            )
-        rows, labels = list(self._answers.labels), list(self._answers.labels.values())
+        require_polars()
+        classes = self._answers.classes
+        normal = [label for label in classes if self._knowledge.is_normal(label)]
+        if len(normal) == len(classes) and "normal" not in options:
+            raise InputError(f"a detector needs labels of a class of interest, and the classes are: {self._listed()}")
+        if not normal and self._normal:
+            normal = list(self._normal)  # a name for the unlabelled rows
+        encoder = self.pool.encoder
+        columns = {"ignore": encoder.ignore, "id": encoder.id, "categorical": encoder.categorical}
+        detector = RareDetector(**{"normal": normal, "random_state": self._seed, **columns, **options})
+
+        rows = list(self._answers.labels)
+        labels = list(self._answers.labels.values())
+        is_mixed = len({type(label) for label in labels}) > 1
+        y = np.array(labels, object if is_mixed else None)
         is_unlabeled = np.ones(self.pool.n_rows, bool)
         is_unlabeled[rows] = False
-        classes = self.classes
-        normal: list[Label] | None = [summary.label for summary in classes if summary.normal]
-        if len(normal or ()) in (0, len(classes)) and all(summary.normal_is_guessed for summary in classes):
-            normal = None  # the guess leaves nothing to alert on, and the detector has a rule for that
-        roles = {name: getattr(self.pool.encoder, name) for name in ("ignore", "id", "categorical")}
-        detector = RareDetector(**{"normal": normal, "random_state": self._seed, **roles, **options})
-        y = np.array(labels, None if len({*map(type, labels)}) == 1 else object)
         return detector.fit(self.pool.frame[rows], y, unlabeled=self.pool.frame.filter(is_unlabeled))
 
     @property
     def classes(self) -> list[ClassSummary]:
         """The known classes in the order found, each with its estimated size and its role."""
-        evidence, labels = self._evidence(), list(self._answers.labels.values())
+        knowledge = self._knowledge
+        labels = list(self._answers.labels.values())
         if not labels:
             return []
-        sizes = dict(zip(evidence.names, self._sizes(evidence).tolist(), strict=True))
-        normal = guess_normal(sizes) if self._normal is None else set()
+        sizes = self._sizes(knowledge.evidence).tolist()
         return [
             ClassSummary(
                 label=label,
                 n_labeled=self._answers.counts[label],
                 estimated_rows=size,
-                normal=self._answers.is_normal.get(label, label in normal),
-                normal_is_guessed=self._normal is None and label not in self._answers.is_normal,
+                normal=knowledge.is_normal(label),
+                normal_is_guessed=knowledge.is_guessed(label),
                 found_at=labels.index(label) + 1,
             )
-            for label, size in sizes.items()
+            for label, size in zip(knowledge.evidence.names, sizes, strict=True)
         ]
 
     @property
@@ -212,59 +221,43 @@ class Discovery:
         return list(self._answers.skipped)
 
     @property
-    def columns(self) -> list[Any]:
+    def columns(self) -> list[Column]:
         """Each column's role, with the reason for it."""
         return list(self.pool.encoder.columns_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What strategies and goals have prepared may hold closures, and is made again when it is needed."""
+        state = self.__dict__ | {"_goals": {}}
+        state.pop("_setting", None)
+        return state
 
     def _record(self, event: Event) -> None:
         self._events.append(event)
         self._answers.apply(event)
+        self._take_stock()
 
-    def _evidence(self) -> Evidence:
-        names = self._answers.classes
-        code_of = {label: code for code, label in enumerate(names)}
-        rows = np.array([*self._answers.labels, *self._answers.skipped], np.intp)
-        classes = [code_of[label] for label in self._answers.labels.values()] + [PENDING] * len(self._answers.skipped)
-        points = self.pool.point_of[rows].astype(np.intp)
-        is_open = np.ones(len(self.pool.counts), bool)
-        is_open[points] = False
-        return Evidence(points, np.array(classes, np.intp), names, is_open)
+    def _replay(self) -> None:
+        self._answers = Answers(self._normal or (), self._events)
+        self._take_stock()
 
-    def _picker(self, goal: str, like: Label | None) -> Picker:
-        if goal == "discover":
-            return self._discoverer
-        if goal == "refine":
-            return self._refiner if len(self._answers.counts) > 1 else self._discoverer
-        if like is not None:
-            wanted = [self._answers.classes.index(self._as_class(like))]
-        elif not (wanted := [code for code, summary in enumerate(self.classes) if not summary.normal]):
-            raise InputError("no class of interest has been found yet; discover one first, or name a class to collect")
-        return lambda evidence: self._collector.pick(evidence, wanted)
+    def _take_stock(self) -> None:
+        self._knowledge = Knowledge(self.pool, self._answers, guess_roles=self._normal is None)
+
+    def _goal(self, name: str) -> Any:
+        if name not in self._goals:
+            self._goals[name] = goal_module(name).prepare(self._setting)
+        return self._goals[name]
 
     @cached_property
-    def _discoverer(self) -> Picker:
-        return self._strategy.prepare(self.pool, self._seed)
-
-    @cached_property
-    def _refiner(self) -> Picker:
-        from rarefind.discovery.refine import Refine
-
-        return Refine().prepare(self.pool, self._seed)
-
-    @cached_property
-    def _collector(self) -> Collector:
-        return Collector(self.pool)
+    def _setting(self) -> Setting:
+        return Setting(self.pool, self._strategy, self._seed)
 
     @cached_property
     def _sizes(self) -> SizeEstimator:
         return SizeEstimator(self.pool)
 
-    @cached_property
-    def _audit(self) -> RandomAudit:
-        return RandomAudit(self.pool, self._seed)
-
-    def _known_classes(self) -> str:
-        return ", ".join(map(repr, self._answers.classes)) or "none yet"
+    def _listed(self) -> str:
+        return listed(map(repr, self._answers.classes), most=20) or "none yet"
 
     def _as_row(self, row: object) -> int:
         position = _as_integer(row, "a row")
@@ -273,9 +266,13 @@ class Discovery:
         return position
 
     def _as_class(self, label: object) -> Label:
-        if (name := as_label(label)) not in self._answers.counts:
-            raise InputError(f"no row has the label {name!r}; the classes are: {self._known_classes()}")
+        name = as_label(label)
+        if name not in self._answers.counts:
+            raise InputError(f"no row has the label {name!r}; the classes are: {self._listed()}")
         return name
+
+    def _code_of(self, label: object) -> int:
+        return self._answers.classes.index(self._as_class(label))
 
 
 def _as_integer(value: Any, what: str) -> int:
@@ -288,7 +285,8 @@ def _as_integer(value: Any, what: str) -> int:
 def _as_seed(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.Generator | np.random.RandomState):
         return int.from_bytes(np.random.default_rng(random_state).bytes(4))
-    if (seed := _as_integer(random_state, "random_state")) < 0:
+    seed = _as_integer(random_state, "random_state")
+    if seed < 0:
         raise InputError(f"random_state must be 0 or more, not {seed}")
     return seed
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefind.discovery.audit import Audit
+from rarefind.discovery.goals.audit import Audit
 from rarefind.discovery.ranking.experts import Signals, as_chance, shipped
 from rarefind.discovery.strategies.protocol import Evidence
 from rarefind.learning.labels import Label

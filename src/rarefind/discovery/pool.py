@@ -10,13 +10,15 @@ from rarefind.compute.progress import task
 from rarefind.discovery.coverage import Coverage
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.views import robust_view
-from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 SIGNATURE_POINTS = 4096
 BLOCK_POINTS = 65_536
-SAMPLE_CELLS = 1_000_000
-MAX_WIDTH = 512
-BYTES_PER_CELL, BYTES_PER_POINT = 12, 60  # the matrix, its robust view, and the neighbour search's copy and indices
+SAMPLE_CELLS = 1_000_000  # a pass over this many takes about a millisecond
+FEWEST_SAMPLED = 1000  # rows, which show a share of a few in a thousand
+MOST_SAMPLED = 20_000
+MAX_WIDTH = 512  # random signs then keep a squared distance to within about 6%
+BYTES_PER_CELL = 12  # the matrix, its robust view and the neighbour search's copy, in float32
+BYTES_PER_POINT = 60  # the arrays that the neighbour search keeps
 
 
 class Pool:
@@ -32,16 +34,18 @@ class Pool:
     """
 
     def __init__(self, frame: pl.DataFrame, encoder: Encoder) -> None:
-        self.frame, self.n_rows = frame, len(frame)
+        self.frame = frame
+        self.n_rows = len(frame)
         with task("Encoding the table"):
             self.encoder = encoder.fit(frame)
             self.first_row, self.point_of, self.counts = encoder.distinct_rows(frame)
-            n_points, n_features = len(self.counts), len(encoder.features_)
+            n_points = len(self.counts)
+            n_features = len(encoder.features_)
             require_memory(
                 n_points * (BYTES_PER_CELL * n_features + BYTES_PER_POINT),
                 f"Discovery on {n_points:,} distinct rows of {n_features:,} features",
             )
-            self.matrix = encoder.transform(frame, rows=None if len(self.counts) == len(frame) else self.first_row)
+            self.matrix = encoder.transform(frame, rows=None if n_points == len(frame) else self.first_row)
             order = _order_by_content(self.matrix)
             for start in range(0, len(self.matrix), BLOCK_POINTS):
                 block = self.matrix[start : start + BLOCK_POINTS]
@@ -56,26 +60,26 @@ class Pool:
 
     @cached_property
     def compact(self) -> np.ndarray:
-        """The robust view or, if that is very wide, its columns added up with random signs, which keeps distances."""
+        """The robust view or, if that is very wide, its count sketch (Charikar et al., 2002), which keeps distances."""
         n_features = self.robust.shape[1]
         if n_features <= MAX_WIDTH:
             return self.robust
         signs = np.random.default_rng(0).choice([-1, 1], n_features).astype(np.float32)
-        folded = np.zeros((len(self.robust), MAX_WIDTH), np.float32)
+        sketch = np.zeros((len(self.robust), MAX_WIDTH), np.float32)
         for start in range(0, n_features, MAX_WIDTH):
             part = self.robust[:, start : start + MAX_WIDTH]
-            folded[:, : part.shape[1]] += part * signs[start : start + MAX_WIDTH]
-        return folded
+            sketch[:, : part.shape[1]] += part * signs[start : start + MAX_WIDTH]
+        return sketch
 
     @cached_property
     def coverage(self) -> Coverage:
         """Squared distances in the robust view to the nearest of some points."""
-        return Coverage(lambda answered: sq_dist_to_nearest(self.robust, self.robust[answered]))
+        return Coverage.of_view(self.robust)
 
     @cached_property
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """Some points, and how many rows each stands for. A small table gives all of its points."""
-        size = int(np.clip(SAMPLE_CELLS // self.matrix.shape[1], 1000, 20_000))
+        size = int(np.clip(SAMPLE_CELLS // self.matrix.shape[1], FEWEST_SAMPLED, MOST_SAMPLED))
         if len(self.counts) <= size:
             return np.arange(len(self.counts)), self.counts.astype(float)
         rows = np.random.default_rng(0).choice(self.n_rows, size, replace=False)
@@ -87,6 +91,11 @@ class Pool:
         """The median squared distance of a point from the centre, in the robust view."""
         sample = self.robust[self.sample[0]]
         return float(np.median(np.square(sample - sample.mean(axis=0)).sum(axis=1)))
+
+    def rows_behind(self, points: np.ndarray) -> np.ndarray:
+        """How many rows each of these points stands for. One that is listed several times shares them out."""
+        _, same, times = np.unique(points, return_inverse=True, return_counts=True)
+        return self.counts[points] / times[same]
 
     def standardized(self) -> np.ndarray:
         """The points in float64, with mean 0 and variance 1 over all rows."""

@@ -1,5 +1,6 @@
 """Let a table's known classes answer the questions, to count the labels that a strategy needs."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -7,17 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from rarefind.compute.process import require_polars
 from rarefind.compute.progress import task
 from rarefind.discovery.loop import Discovery
 from rarefind.discovery.pool import Pool
-from rarefind.discovery.strategies.names import SEEDED, as_strategy
+from rarefind.discovery.strategies import DEFAULT_STRATEGIES
+from rarefind.discovery.strategies.names import UNSEEDED, as_strategy
 from rarefind.discovery.strategies.protocol import Strategy
+from rarefind.encoding.columns import Column
 from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, find_columns
-from rarefind.frames.text import as_text
-from rarefind.learning.labels import Label
-from rarefind.limits import MAX_CLASSES
+from rarefind.learning.labels import Label, read_labels
 
 
 class Run(NamedTuple):
@@ -34,7 +36,7 @@ class Simulation(NamedTuple):
 
     runs: list[Run]
     class_sizes: dict[Label, int]
-    columns: list[Any]
+    columns: list[Column]
 
     def labels_to_find(self, strategy: str, label: Label | None = None) -> float:
         """The median over seeds of the labels needed for one class, or for all; infinite if the budget ran out."""
@@ -53,16 +55,20 @@ def answer_from(
     until: Iterable[Label] | None = None,
 ) -> list[Label | None]:
     """Answer up to `budget` questions from `truth`, or until the classes `until` are found, and return the answers."""
-    unseen, answers = None if until is None else set(until), list[Label | None]()
+    wanted = None if until is None else set(until)
+    answers: list[Label | None] = []
     with task("Asking questions", budget) as advance:
-        while unseen != set() and len(rows := discovery.ask(min(batch, budget - len(answers)), goal=goal)):
+        while wanted is None or not wanted.issubset(answers):
+            rows = discovery.ask(min(batch, budget - len(answers)), goal=goal)
+            if not len(rows):
+                break
             for row in rows:
-                answers.append(label := truth[row])
+                label = truth[row]
+                answers.append(label)
                 if label is None:
                     discovery.skip(row)
                 else:
                     discovery.tell(row, label)
-                    unseen = unseen and unseen - {label}
             advance(len(rows))
     return answers
 
@@ -71,7 +77,7 @@ def simulate(
     data: Any,
     truth: str,
     *,
-    strategies: Iterable[str | Strategy] = ("auto", "seder", "random"),
+    strategies: Iterable[str | Strategy] = DEFAULT_STRATEGIES,
     seeds: int = 5,
     budget: int = 1000,
     batch: int = 1,
@@ -81,8 +87,8 @@ def simulate(
 ) -> Simulation:
     """Run each strategy on a table whose column `truth` holds the classes. That column is hidden from them.
 
-    A run ends when it has found every class or asked `budget` questions, `batch` at a time. Strategies that draw at
-    random run once for each of `seeds` seeds. A row with an empty truth is skipped.
+    A run ends when it has found every class or asked `budget` questions, `batch` at a time. Strategies that may draw at
+    random, yours among them, run once for each of `seeds` seeds. A row with an empty truth is skipped.
 
     Examples
     --------
@@ -90,21 +96,22 @@ def simulate(
     >>> simulate(table, "kind", strategies=["farthest"]).labels_to_find("farthest")
     2.0
     """
+    require_polars()
     if min(seeds, budget, batch) < 1:
         raise InputError("seeds, budget and batch must each be 1 or more")
     frame = as_frame(data)
     [truth] = find_columns(truth, frame.columns)
-    answers = _classes(frame[truth])
+    answers = _read_truth(frame[truth])
     sizes = dict(Counter(label for label in answers if label is not None).most_common())
-    if len(frame) and not 0 < len(sizes) <= MAX_CLASSES:
-        raise InputError(f'column "{truth}" has {len(sizes):,} different values; the truth needs 1 to {MAX_CLASSES:,}')
+    if len(frame) and not sizes:
+        raise InputError(f'column "{truth}" is empty; the truth needs at least one class')
     shares = {label: size / len(frame) for label, size in sizes.items()}
     chosen = {str(strategy): as_strategy(strategy, shares) for strategy in strategies}
     hidden = [truth, *find_columns(ignore, frame.columns)]
     pool = Pool(frame, Encoder(ignore=hidden, id=id, categorical=categorical))
     runs = []
     for name, strategy in chosen.items():
-        for seed in range(seeds if isinstance(strategy, SEEDED) else 1):
+        for seed in range(1 if isinstance(strategy, UNSEEDED) else seeds):
             with task(f"Running {name}"):
                 discovery = Discovery(pool, strategy=strategy, random_state=seed)
                 given = answer_from(discovery, answers, budget, batch=batch, until=sizes)
@@ -113,9 +120,12 @@ def simulate(
     return Simulation(runs, sizes, pool.encoder.columns_)
 
 
-def _classes(column: pl.Series) -> list[Label | None]:
-    """Each row's class as first written. Case and stray spaces do not make a new class."""
-    text = as_text(column).str.strip_chars().replace("", None)
-    names = pl.DataFrame({"name": text}).select(pl.col("name").first().over(pl.col("name").str.to_lowercase()))["name"]
-    shared = {name: name for name in names.unique()}  # one string object a class, not one a row
-    return [shared[name] for name in names]
+def _read_truth(column: pl.Series) -> list[Label | None]:
+    try:
+        labels, notes = read_labels(column)
+    except InputError as error:
+        raise InputError(f'column "{column.name}": {error}') from None
+    for note in notes:
+        warnings.warn(f'column "{column.name}": {note}', stacklevel=3)
+    shared = {name: name for name in labels.unique()}  # one string object a class, not one a row
+    return [shared[name] for name in labels]

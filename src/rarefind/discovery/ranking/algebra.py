@@ -1,8 +1,15 @@
 """Small array steps that the signals for discovering and for collecting share."""
 
+import math
+
 import numpy as np
 
 TINY = np.float32(1e-6)  # of the table's variance: the squared distance below which rows count as equal
+
+
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most this many of the rows, evenly spaced, without a copy."""
+    return rows[:: math.ceil(len(rows) / most)]
 
 
 def latest_of_each_class(classes: np.ndarray, n: int) -> np.ndarray:
@@ -10,27 +17,25 @@ def latest_of_each_class(classes: np.ndarray, n: int) -> np.ndarray:
     if len(classes) <= n:
         return np.arange(len(classes))
     order = np.argsort(classes, kind="stable")
-    age = np.cumsum(np.bincount(classes))[classes[order]] - np.arange(len(classes))
-    return order[np.argsort(age, kind="stable")[: max(n, classes.max() + 1)]]
-
-
-def sq_distances(rows: np.ndarray, weighted: np.ndarray, columns: np.ndarray, sq_lengths: np.ndarray) -> np.ndarray:
-    """From each row to each column, under weights that `weighted` and the columns' `sq_lengths` already hold."""
-    sq_dist = (-2 * weighted) @ columns
-    sq_dist += sq_lengths
-    sq_dist += (weighted * rows).sum(axis=1)[:, None]
-    return np.maximum(sq_dist, TINY, out=sq_dist)
+    class_ends = np.cumsum(np.bincount(classes))
+    age = class_ends[classes[order]] - np.arange(len(classes))  # 1 for the latest of its class
+    youngest = np.argsort(age, kind="stable")[: max(n, classes.max() + 1)]
+    return order[youngest]
 
 
 def ridge_slopes(rows: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
     """Of a ridge regression on centred rows, through the smaller of the two Gram matrices."""
-    wide = rows.astype(float)
-    if len(rows) < rows.shape[1]:
-        return (wide.T @ np.linalg.solve(wide @ wide.T + penalty * np.eye(len(rows)), targets)).astype(np.float32)
-    return np.linalg.solve(wide.T @ wide + penalty * np.eye(rows.shape[1]), wide.T @ targets).astype(np.float32)
+    design = rows.astype(float)
+    n_rows, n_features = design.shape
+    if n_rows < n_features:
+        slopes = design.T @ np.linalg.solve(design @ design.T + penalty * np.eye(n_rows), targets)
+    else:
+        slopes = np.linalg.solve(design.T @ design + penalty * np.eye(n_features), design.T @ targets)
+    return slopes.astype(np.float32)
 
 
 def top_rank(values: np.ndarray, typical: np.ndarray | slice) -> np.ndarray:
     """Minus the log of the number of typical values that are as high, which spreads out the top and no more."""
     ordered = np.sort(values[typical])
-    return -np.log(len(ordered) + 3 - ordered.searchsorted(values), dtype=np.float32)
+    n_higher = len(ordered) - ordered.searchsorted(values)
+    return -np.log(n_higher + 3, dtype=np.float32)  # the 3 keeps the very first places from standing out

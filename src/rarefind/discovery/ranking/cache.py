@@ -2,31 +2,28 @@
 
 import hashlib
 from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
+from rarefind import __version__
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.ranking.shortlist import MAX_CANDIDATES, Shortlist, make_shortlist
 from rarefind.errors import InputError
 from rarefind.files import atomic_writer
 
-MAKERS = ("algebra.py", "neighborhoods.py", "profile.py", "shortlist.py")
+_DAMAGE = OSError, ValueError, LookupError, EOFError, BadZipFile, NotImplementedError, TypeError  # that np.load raises
 
 
 def cached_shortlist(pool: Pool, path: Path | None) -> Shortlist:
-    """The shortlist from `path` if this code made it from this table. A cache that fails is only a slower start."""
+    """The shortlist from `path` if this version made it from this table. A cache that fails is only a slower start."""
     if path is None or len(pool.counts) <= MAX_CANDIDATES:
         return make_shortlist(pool)
-    digest = hashlib.sha256(str(pool.matrix.shape).encode())
-    for array in (pool.compact, pool.counts):
-        digest.update(array.data)
-    for name in MAKERS:
-        digest.update(files(__package__).joinpath(name).read_bytes())
-    damage = OSError, ValueError, LookupError, EOFError, BadZipFile, NotImplementedError, TypeError
-    with suppress(*damage), path.open("rb") as file, np.load(file) as stored:
+    digest = hashlib.sha256(f"{__version__} {pool.matrix.shape}".encode())
+    digest.update(pool.compact.data)
+    digest.update(pool.counts.data)
+    with suppress(*_DAMAGE), path.open("rb") as file, np.load(file) as stored:
         if stored["digest"] == digest.hexdigest():
             return Shortlist(*(stored[name] for name in Shortlist._fields))
     shortlist = make_shortlist(pool)

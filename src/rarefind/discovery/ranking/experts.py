@@ -44,7 +44,7 @@ def stacked(signals: Signals, names: list[str]) -> np.ndarray:
 
 @cache
 def shipped(purpose: str) -> Experts:
-    """The experts for one purpose, as benchmarks/train_weights.py wrote them."""
+    """The experts for one purpose, as `python -m training` wrote them."""
     columns = json.loads(files(__package__).joinpath("weights.json").read_text())[purpose]
     biases = np.array(columns.pop("bias"), np.float32)
     return Experts(list(columns), np.array(list(columns.values()), np.float32).T, biases)

@@ -1,4 +1,8 @@
-"""The default strategy: two learned searches, for classes that stand apart and for classes that hide, take turns."""
+"""The default strategy: two learned searches, for classes that stand apart and for classes that hide, take turns.
+
+Neither search ever stops, so a table that misleads one of them costs a bounded factor. The constants of the schedule
+were set by hand on generated tables and on the design tables that docs/benchmarks.md names.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +17,15 @@ from rarefind.discovery.ranking.novelty import Novelty
 from rarefind.discovery.ranking.shortlist import Shortlist
 from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker
 
-# The share of the questions that go to hidden groups, by the number of classes found standing apart: none, one,
-# more. Each pair is the answers from which a share holds, and that share. Neither search ever stops, so a table that
-# misleads one of them costs a bounded factor.
-HIDDEN_SHARES = (((4, 0.4), (25, 0.85)), ((4, 0.15),), ((16, 0.06),))
-# Twenty groups or more with a `jump_most` this high are the texture of the table, and get this share at most.
-TEXTURED_JUMP, TEXTURED_SHARE = 1.5, 0.2
+# So many groups with a `jump_most` this high are the texture of the table, and get this share of the questions at most.
+TEXTURED_GROUPS = 20
+TEXTURED_JUMP = 1.5
+TEXTURED_SHARE = 0.2
 BULK_SHARE = 0.1  # of the rows: a point with this many duplicates is asked at once, however plain it looks
 # The hidden search leaves out rows sparser than their surroundings, and striking groups that already have a label:
 # the weights were learned on fainter groups, and would otherwise return to them.
-STRIKING_JUMP, OUT_OF_REACH = 3.5, 1000
+STRIKING_JUMP = 3.5
+OUT_OF_REACH = 1000  # more than any score
 GOLDEN_STEP = (np.sqrt(5) - 1) / 2  # its multiples spread any share evenly over the turns
 
 
@@ -37,45 +40,67 @@ class Auto:
             return Search(pool, cached_shortlist(pool, self.cache)).pick
 
 
+def hidden_share(*, n_answers: int, n_found_apart: int) -> float:
+    """The share of the questions for hidden groups. Each class that was found standing apart speaks against them."""
+    if n_found_apart >= 2:
+        return 0.06 if n_answers >= 16 else 0
+    if n_answers < 4:
+        return 0
+    if n_found_apart == 1:
+        return 0.15
+    return 0.85 if n_answers >= 25 else 0.4
+
+
 class Search:
     def __init__(self, pool: Pool, shortlist: Shortlist) -> None:
-        self._pool, self._shortlist, self.novelty = pool, shortlist, Novelty(pool, shortlist)
+        self._pool = pool
+        self._shortlist = shortlist
+        self.novelty = Novelty(pool, shortlist)
         # The first answer should name the bulk of the table, which every later row is then compared with.
-        self.central = int(
-            shortlist.points[np.square(pool.compact[shortlist.points] - shortlist.center).sum(1).argmin()]
-        )
+        sq_radii = np.square(pool.compact[shortlist.points] - shortlist.center).sum(axis=1)
+        self.central = int(shortlist.points[sq_radii.argmin()])
         self._bulk = np.flatnonzero(pool.counts >= max(BULK_SHARE * pool.n_rows, 2))
         fixed = self.novelty.fixed
         self._is_dense = fixed["sparser_than_around"] <= 0
         self._is_striking = fixed["jump_most"] > STRIKING_JUMP
-        self._is_textured = fixed["groups_ahead"][fixed["jump_most"] > TEXTURED_JUMP].max(initial=0) >= np.log(20)
-
-    def is_hidden_turn(self, evidence: Evidence) -> bool:
-        codes, firsts = np.unique(evidence.classes, return_index=True)
-        finds = np.sort(firsts[codes != PENDING])[1:]
-        positions, is_listed = self._shortlist.find(evidence.points[finds])
-        was_hidden = is_listed & self._is_dense[positions]
-        n_answers, n_apart = len(evidence.points), min(int(np.sum(~was_hidden)), len(HIDDEN_SHARES) - 1)
-        share = max((share for start, share in HIDDEN_SHARES[n_apart] if n_answers >= start), default=0)
-        if share and n_answers - 1 in finds[was_hidden]:  # one hidden class makes another likely
-            return True
-        return n_answers * GOLDEN_STEP % 1 < min(share, TEXTURED_SHARE if self._is_textured else 1)
-
-    def scores(self, evidence: Evidence) -> np.ndarray:
-        with serial_blas():
-            if self.is_hidden_turn(evidence):
-                # An answer of the commonest class may be a stray row inside the group, and so names nothing.
-                commonest = np.bincount(evidence.labeled[1], minlength=1).argmax()
-                is_named = self._is_striking & self.novelty.is_beside(evidence.points[evidence.classes != commonest])
-                scores = shipped("hidden").score(self.novelty.for_hidden(evidence))
-                return scores - OUT_OF_REACH * (is_named | ~self._is_dense)
-            return shipped("apart").score(self.novelty.by_answers(evidence))
+        log_n_groups = fixed["groups_ahead"][fixed["jump_most"] > TEXTURED_JUMP].max(initial=0)
+        self._is_textured = log_n_groups >= np.log(TEXTURED_GROUPS)
 
     def pick(self, evidence: Evidence) -> int:
         if not len(evidence.points):
             return self.central
-        if evidence.is_open[self._bulk].any():
-            return int(self._bulk[evidence.is_open[self._bulk].argmax()])
-        if not (is_open := evidence.is_open[self._shortlist.points]).any():
+        open_bulk = self._bulk[evidence.is_open[self._bulk]]
+        if len(open_bulk):
+            return int(open_bulk[0])
+        is_open = evidence.is_open[self._shortlist.points]
+        if not is_open.any():
             return evidence.best(self._pool.coverage(evidence.points))
-        return int(self._shortlist.points[np.where(is_open, self.scores(evidence), -np.inf).argmax()])
+        scores = np.where(is_open, self.scores(evidence), -np.inf)
+        return int(self._shortlist.points[scores.argmax()])
+
+    def scores(self, evidence: Evidence) -> np.ndarray:
+        with serial_blas():
+            if self.is_hidden_turn(evidence):
+                return self._hidden_scores(evidence)
+            return shipped("apart").score(self.novelty.by_answers(evidence))
+
+    def is_hidden_turn(self, evidence: Evidence) -> bool:
+        codes, firsts = np.unique(evidence.classes, return_index=True)
+        finds = np.sort(firsts[codes != PENDING])[1:]  # the first class is no find
+        positions, is_listed = self._shortlist.find(evidence.points[finds])
+        was_hidden = is_listed & self._is_dense[positions]
+        n_answers = len(evidence.points)
+        share = hidden_share(n_answers=n_answers, n_found_apart=int(np.count_nonzero(~was_hidden)))
+        has_just_succeeded = n_answers - 1 in finds[was_hidden]
+        if share and has_just_succeeded:  # one hidden class makes another likely
+            return True
+        if self._is_textured:
+            share = min(share, TEXTURED_SHARE)
+        return n_answers * GOLDEN_STEP % 1 < share
+
+    def _hidden_scores(self, evidence: Evidence) -> np.ndarray:
+        # An answer of the commonest class may be a stray row inside the group, and so names nothing.
+        commonest = np.bincount(evidence.labeled[1], minlength=1).argmax()
+        is_named = self._is_striking & self.novelty.is_beside(evidence.points[evidence.classes != commonest])
+        scores = shipped("hidden").score(self.novelty.for_hidden(evidence))
+        return np.where(is_named | ~self._is_dense, scores - np.float64(OUT_OF_REACH), scores)

@@ -1,4 +1,4 @@
-"""Farthest-first traversal, also known as CoreSet, in the robust view."""
+"""Farthest-first traversal (Gonzalez, 1985), also known as CoreSet (Sener and Savarese, 2018), in the robust view."""
 
 import numpy as np
 

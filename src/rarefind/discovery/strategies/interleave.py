@@ -1,4 +1,4 @@
-"""Interleave (Pelleg and Moore), a baseline of the SEDER paper that is told the number of classes."""
+"""Interleave (Pelleg and Moore, 2004), a baseline of the SEDER paper that is told the number of classes."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +11,8 @@ from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker
 from rarefind.errors import InputError
 
 RIDGE = 1e-3  # on unit-variance features; keeps a component of one row invertible
-FIRST_STEPS, LATER_STEPS = 20, 4  # of EM; later fits start from the fit before
+FIRST_STEPS = 20  # of EM, after which the order of the questions hardly changes
+LATER_STEPS = 4  # since each later fit starts from the one before
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ class _Mixture(NamedTuple):
 
 class _Rounds:
     def __init__(self, pool: Pool, n_classes: int, seed: int) -> None:
-        self.points, self.counts, self.n_classes = pool.standardized(), pool.counts, n_classes
+        self.points = pool.standardized()
+        self.counts = pool.counts
+        self.n_classes = n_classes
         self.log_uniform = -np.log(np.ptp(self.points, axis=0).clip(1)).sum()
         centers = np.random.default_rng(seed).choice(self.points, n_classes, p=self.counts / pool.n_rows)
         columns = [self._log_gaussian(center, np.eye(len(center))) for center in centers]
@@ -66,10 +69,11 @@ class _Rounds:
             if code != PENDING and code not in component_of:
                 free = sorted(set(range(self.n_classes)) - set(component_of.values())) or range(self.n_classes)
                 component_of[code] = max(free, key=lambda component: mixture.log_density[point, component])
-        pins = np.array([(point, component_of[code]) for point, code in answers if code != PENDING], int).reshape(-1, 2)
+        pinned = [point for point, code in answers if code != PENDING]
+        components = [component_of[code] for _, code in answers if code != PENDING]
         for _ in range(n_steps):
             memberships = mixture.memberships()
-            memberships[pins[:, 0]] = np.eye(self.n_classes + 1)[pins[:, 1]]
+            memberships[pinned] = np.eye(self.n_classes + 1)[components]
             weights = memberships.T * self.counts + 1e-10
             columns = []
             for weight in weights[:-1] / weights[:-1].sum(axis=1, keepdims=True):
@@ -85,14 +89,16 @@ class _Rounds:
         answers = list(zip(evidence.points.tolist(), evidence.classes.tolist(), strict=True))
         done, mixture = self.latest
         if len(done) > len(answers) or done != answers[: len(done)]:
-            done, mixture = [], self.first
+            done = []
+            mixture = self.first
         for stop in range(len(done) + round_length, len(answers) + 1, round_length):
             done = answers[:stop]
             mixture = self._fit(mixture, done, LATER_STEPS)
         self.latest = done, mixture
         owner = (mixture.log_density + np.log(mixture.shares)).argmax(axis=1)
-        while not (owned := evidence.is_open & (owner == turn)).any():
+        while not evidence.is_open[owner == turn].any():
             turn = (turn + 1) % round_length
-        # The background's density is flat, so its rows go by how unlikely every Gaussian finds them.
-        likelihood = mixture.log_density[:, turn] if turn < self.n_classes else mixture.log_density[:, :-1].max(axis=1)
-        return evidence._replace(is_open=owned).best(-likelihood)
+        likelihood = mixture.log_density[:, turn]
+        if turn == self.n_classes:  # the background is flat, so its rows go by how unlikely every Gaussian finds them
+            likelihood = mixture.log_density[:, :-1].max(axis=1)
+        return evidence.among(owner == turn).best(-likelihood)

@@ -20,7 +20,7 @@ PRIOR_FREE: dict[str, Strategy] = {
     "random": Random(),
 }
 NAMES = (*PRIOR_FREE, "nndm", "interleave")
-SEEDED = (Random, Interleave)  # the others ask the same questions whatever the seed
+UNSEEDED = (Auto, Seder, Farthest, NNDM)  # these ask the same questions whatever the seed
 
 
 def as_strategy(strategy: str | Strategy, shares: Mapping[Label, float] | None = None) -> Strategy:

@@ -1,4 +1,4 @@
-"""NNDM (He and Carbonell), a baseline of the SEDER paper that is told each class's share of the table."""
+"""NNDM (He and Carbonell, 2007), a baseline of the SEDER paper that is told each class's share of the table."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from rarefind.errors import InputError
 from rarefind.learning.labels import Label
 
 MAX_ROWS = 30_000  # each class compares all pairs of rows
-BLOCK_ROWS = 256
-FIRST_REACH = 2
+BLOCK_ROWS = 256  # whose distances to MAX_ROWS others take 60 MB
+FIRST_REACH = 2  # radii, as in the paper
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class NNDM:
 
 class _Search:
     def __init__(self, pool: Pool, shares: Mapping[Label, float]) -> None:
-        self.points, self.counts = pool.standardized(), pool.counts
+        self.points = pool.standardized()
+        self.counts = pool.counts
         self.majority, *self.rare = sorted(shares, key=lambda label: -shares[label])
         sizes = [max(1, round(pool.n_rows * shares[label])) for label in self.rare]
         radii = np.min([self._radii(distances, sizes) for distances in self._all_pairs(self.points)], axis=0)
@@ -74,7 +75,8 @@ class _Search:
         return np.packbits(np.linalg.norm(self.points - self.points[point], axis=1) <= radius)
 
     def pick(self, evidence: Evidence) -> int:
-        unseen, reach = list(self.rare), FIRST_REACH
+        unseen = list(self.rare)
+        reach = FIRST_REACH
         excluded = np.packbits(np.zeros(len(self.points), bool))
         for point, code in zip(evidence.points, evidence.classes, strict=True):
             label = self.majority if code == PENDING else evidence.names[code]
@@ -87,6 +89,9 @@ class _Search:
                 unseen.remove(label)
         target = unseen[0] if unseen else self.rare[-1]
         within, levels, nearest = self.contrasts(target)
-        scores = within - levels[(nearest <= reach * self.radius[target]).argmax(axis=1)]
-        allowed = evidence.is_open & ~np.unpackbits(excluded, count=len(scores)).view(bool)
-        return (evidence._replace(is_open=allowed) if allowed.any() else evidence).best(scores)
+        lowest_in_reach = levels[(nearest <= reach * self.radius[target]).argmax(axis=1)]
+        scores = within - lowest_in_reach
+        outside_balls = evidence.among(~np.unpackbits(excluded, count=len(scores)).view(bool))
+        if outside_balls.is_open.any():
+            return outside_balls.best(scores)
+        return evidence.best(scores)

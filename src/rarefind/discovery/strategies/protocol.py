@@ -29,10 +29,26 @@ class Evidence(NamedTuple):
         known = self.classes != PENDING
         return self.points[known], self.classes[known]
 
+    @property
+    def pending(self) -> np.ndarray:
+        return self.points[self.classes == PENDING]
+
+    def with_pending(self, point: int) -> "Evidence":
+        """The evidence once this point is in the batch being chosen."""
+        is_open = self.is_open.copy()
+        is_open[point] = False
+        return Evidence(np.append(self.points, point), np.append(self.classes, PENDING), self.names, is_open)
+
+    def among(self, is_allowed: np.ndarray) -> "Evidence":
+        """The same with only these points open."""
+        return self._replace(is_open=self.is_open & is_allowed)
+
     def best(self, scores: np.ndarray) -> int:
         """The open point with the highest score; the first, in a tie."""
         point = int(np.where(self.is_open, scores, -np.inf).argmax())
-        return point if self.is_open[point] else int(self.is_open.argmax())
+        if self.is_open[point]:
+            return point
+        return int(self.is_open.argmax())  # every open point scores minus infinity
 
 
 Picker = Callable[[Evidence], int]

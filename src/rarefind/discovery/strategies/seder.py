@@ -9,7 +9,7 @@ from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import Evidence, Picker
 from rarefind.neighbors.gaps import box_dist_to_nearest
 
-EXCLUDED_BANDWIDTHS = 3.0
+EXCLUDED_BANDWIDTHS = 3.0  # as in the paper
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,18 @@ class Seder:
 
         points = pool.matrix
         model = SEDER(bandwidth=self.bandwidth, shrink=self.shrink).fit(points, sample_weight=pool.counts)
-        scores, widths = model.log_scores_, model.bandwidths_ * model.scale_
+        scores = model.log_scores_
+        widths = model.bandwidths_ * model.scale_
         coverage = Coverage(lambda answered: box_dist_to_nearest(points, points[answered], widths))
 
         def pick(evidence: Evidence) -> int:
             gaps = coverage(evidence.points)
-            widest, box = np.max(gaps, where=evidence.is_open, initial=0), EXCLUDED_BANDWIDTHS
+            widest = np.max(gaps, where=evidence.is_open, initial=0)
             if widest == 0:
                 return evidence.best(scores)
+            box = EXCLUDED_BANDWIDTHS
             while box >= widest:
                 box /= 2
-            return evidence._replace(is_open=evidence.is_open & (gaps > box)).best(scores)
+            return evidence.among(gaps > box).best(scores)
 
         return pick

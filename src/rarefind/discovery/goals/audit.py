@@ -1,0 +1,74 @@
+"""A random audit, which bounds the share of rows in classes not seen yet.
+
+The sample is the stretch at the start of a random order in which every row has an answer. The unseen share only falls
+as classes are found, so each draw was new with at least today's chance, and the Clopper–Pearson (1934) bound on the
+count of new draws holds for today's share.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rarefind.discovery.draws import random_order
+from rarefind.discovery.goals.protocol import Request, Setting
+from rarefind.discovery.knowledge import Knowledge
+
+CONFIDENCE = 0.95
+# Rows that were added to a table, or edited, leave holes in the sample. Past the first hole, a stretch of at least this
+# many draws that is mostly answered is what is left of an earlier audit, and not chance.
+FEWEST_INTERRUPTED = 10
+
+
+class Audit(NamedTuple):
+    """With 95% confidence, at most `unseen_share_bound` of the rows are in classes not seen yet.
+
+    It rests on `n_rows` random rows, of which `n_new` were the first of their class or were skipped. If the table has
+    gained rows, `n_waiting` more answers make the rest of an earlier audit count again.
+    """
+
+    n_rows: int
+    n_new: int
+    unseen_share_bound: float
+    n_waiting: int = 0
+
+
+class RandomAudit:
+    def __init__(self, setting: Setting) -> None:
+        self._pool = setting.pool
+        self._draws = random_order(setting.pool, setting.seed)
+
+    def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
+        open_draws = self._draws[knowledge.evidence.is_open[self._draws]]
+        _, firsts = np.unique(open_draws, return_index=True)
+        points = open_draws[np.sort(firsts)[: request.n_rows]]
+        return self._pool.first_row[points].astype(np.intp)
+
+    def result(self, knowledge: Knowledge) -> Audit:
+        from scipy.special import betaincinv
+
+        evidence = knowledge.evidence
+        is_answered = ~evidence.is_open[self._draws]
+        n_rows = int(np.append(is_answered, False).argmin())
+        sample = self._draws[:n_rows]
+
+        points, classes = evidence.labeled
+        _, firsts = np.unique(classes, return_index=True)
+        n_first = np.count_nonzero(np.isin(sample, points[firsts]))
+        n_first = min(n_first, len(firsts))  # a class is new once, however many duplicates its first row has
+        n_skipped = np.count_nonzero(np.isin(sample, evidence.pending))
+        n_new = int(min(n_rows, n_first + n_skipped))
+        bound = 1.0
+        if n_new < n_rows:
+            bound = float(betaincinv(n_new + 1, n_rows - n_new, CONFIDENCE))
+        return Audit(n_rows, n_new, bound, self._count_waiting(is_answered, n_rows))
+
+    def _count_waiting(self, is_answered: np.ndarray, n_sampled: int) -> int:
+        """The holes in the stretch after the sample in which answered draws most outnumber the others."""
+        lead = np.cumsum(np.where(is_answered[n_sampled:], 1, -1))
+        if lead.max(initial=0) < FEWEST_INTERRUPTED:
+            return 0
+        stretch = slice(n_sampled, n_sampled + lead.argmax())
+        return len(np.unique(self._draws[stretch][~is_answered[stretch]]))
+
+
+prepare = RandomAudit
