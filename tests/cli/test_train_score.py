@@ -7,7 +7,8 @@ from distributed import Client, LocalCluster
 from workbench import labelled_project, run, saved, sensors
 
 from rarefind import load
-from rarefind.detection import sample, stack, streams
+from rarefind.detection import sample, streams
+from rarefind.detection.members import forest
 
 
 def machines(n_rows, seed):
@@ -189,7 +190,7 @@ def test_training_and_a_parquet_folder_give_the_same_on_threads_and_on_a_cluster
     assert run("score", model, tmp_path).sheet.equals(scored)
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with LocalCluster(n_workers=1, **options) as cluster, Client(cluster, set_as_default=False):
-        monkeypatch.setattr(stack, "LONG_WORK", 0)
+        monkeypatch.setattr(forest, "LONG_WORK", 0)
         table = saved(new[:500], tmp_path)
         for name, where in {"here": [], "there": ["--scheduler", cluster.scheduler_address]}.items():
             assert run("train", table, "--target", "state", "-o", tmp_path / name, *where).code == 0

@@ -30,7 +30,7 @@ def saved(table, tmp_path_factory):
 
 def resealed(path, content):
     """A file whose checksum vouches for altered content."""
-    path.write_bytes(b"rarefind model 1\n" + hashlib.sha256(content).hexdigest().encode() + b"\n" + content)
+    path.write_bytes(b"rarefind model 2\n" + hashlib.sha256(content).hexdigest().encode() + b"\n" + content)
     return path
 
 
@@ -63,9 +63,9 @@ def test_a_cut_or_altered_file_is_refused(saved, tmp_path, share):
 
 
 def test_newer_files_pickles_and_folders_are_refused(saved, tmp_path):
-    (tmp_path / "newer").write_bytes(saved.read_bytes().replace(b"model 1", b"model 2", 1))
+    (tmp_path / "newer").write_bytes(saved.read_bytes().replace(b"model 2", b"model 3", 1))
     (tmp_path / "pickled").write_bytes(pickle.dumps({"a": 1}))
-    for name, message in {"newer": "format 2.*upgrade", "pickled": "not a rarefind model", "": "no model file"}.items():
+    for name, message in {"newer": "format 3.*upgrade", "pickled": "not a rarefind model", "": "no model file"}.items():
         with pytest.raises(InputError, match=message):
             load(tmp_path / name)
 
@@ -89,7 +89,7 @@ def test_every_index_out_of_range_is_caught_behind_a_valid_checksum(saved, tmp_p
 @pytest.mark.parametrize("child", [0, 1, 2])
 def test_a_tree_that_loops_or_shares_a_split_is_refused(saved, tmp_path, child):
     detector = load(saved)
-    links = detector._model.stack.forest.links
+    links = detector.model_.stack.forest.trees.links
     links[2, 2] = child
     detector.save(tmp_path / "model")
     with pytest.raises(InputError, match="do not form a tree"):

@@ -5,7 +5,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from rarefind.learning.calibration import best_f1_threshold, fit_logistic, fit_wide_logistic, platt_scaling
+from rarefind.learning.calibration import fit_logistic, fit_wide_logistic, platt_scaling
+from rarefind.learning.thresholds import best_f1_threshold
 
 
 @pytest.mark.parametrize("seed", range(8))

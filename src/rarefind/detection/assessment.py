@@ -1,19 +1,22 @@
 """Everything that a model says about some rows, as a table."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from rarefind.detection.forest import feature_credit
-from rarefind.detection.model import Model, class_probabilities, over_rows
-from rarefind.detection.novelty import novelty_of
+from rarefind.detection.model import Model
 from rarefind.detection.reasons import MOST_COLUMNS, rank_columns, reasons
-from rarefind.detection.stack import best_on_each_side, weigh_rows
+from rarefind.detection.scoring import chosen_codes, class_probabilities, over_rows
+from rarefind.detection.trees import feature_credit
 from rarefind.frames.convert import array_names, plain_name, series_of
 
-REASON_TREES = 32
-_FIELDS = [("code", int), ("probability", float), ("logit", float), ("novelty", float), ("why", int, MOST_COLUMNS)]
 OWN_COLUMNS = ("row", "class", "probability", "alert", "alert_score", "unknown", "novelty", "reason")
+REASON_TREES = 32  # enough to rank the first three columns, at a tenth of the cost of all
+PLAINLY_UNUSUAL = 2  # in the robust view; a cell that is farther from the usual one explains no more for it
+TIE_BREAK = 1e-3  # lets either factor of a column's credit rank the columns where the other is zero
+_FINDINGS = [("code", int), ("probability", float), ("logit", float), ("novelty", float), ("why", int, MOST_COLUMNS)]
 
 
 def assess(model: Model, frame: pl.DataFrame, cut: float) -> pl.DataFrame:
@@ -21,11 +24,10 @@ def assess(model: Model, frame: pl.DataFrame, cut: float) -> pl.DataFrame:
     names = [column.name for column in model.encoder.columns_]
     if frame.columns == array_names(len(names)) and not set(names) & set(frame.columns):
         frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
-    found = over_rows(model, frame, _assess_block, cut)
-    ids = [column for column in frame if plain_name(column.name) == plain_name(model.encoder.id_column_ or "\0")]
+    found = over_rows(model, frame, partial(_assess_block, cut=cut))
     return pl.DataFrame(
         [
-            *(c.alias(f"{c.name} (table)") if plain_name(c.name) in OWN_COLUMNS else c for c in ids[:1]),
+            *_id_column(frame, model.encoder.id_column_),
             series_of("class", model.classes).gather(found["code"]),
             pl.Series("probability", found["probability"]),
             pl.Series("alert", found["logit"] > cut),
@@ -37,18 +39,38 @@ def assess(model: Model, frame: pl.DataFrame, cut: float) -> pl.DataFrame:
     )
 
 
-def _assess_block(model: Model, view: np.ndarray, cut: float) -> np.ndarray:
-    logits, shares = weigh_rows(model.stack, view)
-    is_alert, is_interest, found = logits > cut, model.stack.is_interest, np.empty(len(view), _FIELDS)
-    normal, of_interest = best_on_each_side(shares, is_interest).T
-    found["code"], found["logit"], found["why"] = np.where(is_alert, of_interest, normal), logits, -1
-    found["probability"] = class_probabilities(logits, shares, is_interest)[np.arange(len(view)), found["code"]]
-    found["novelty"], apart = novelty_of(model.landmarks, view, shares)
-    if (only_unknown := (found["novelty"] > 1) & ~is_alert).any():
-        found["why"][only_unknown] = rank_columns(model.encoder, apart[only_unknown] ** 2)
-    if is_alert.any():
-        credit = feature_credit(model.stack.forest, view[is_alert], of_interest[is_alert], REASON_TREES)
-        # A cell that is as usual explains nothing to a reader, even if the trees looked at it.
-        unusual = np.minimum(np.abs(view[is_alert] - model.usual_row), 2)
-        found["why"][is_alert] = rank_columns(model.encoder, (credit + 1e-3) * (unusual + 1e-3))
+def _id_column(frame: pl.DataFrame, id_name: str | None) -> list[pl.Series]:
+    """One column or none, under a name that the scores do not use."""
+    if id_name is None:
+        return []
+    found = [frame[name] for name in frame.columns if plain_name(name) == plain_name(id_name)][:1]
+    if plain_name(id_name) in OWN_COLUMNS:
+        return [column.alias(f"{column.name} (table)") for column in found]
     return found
+
+
+def _assess_block(model: Model, view: np.ndarray, *, cut: float) -> np.ndarray:
+    verdict = model.stack.score(view)
+    codes = chosen_codes(verdict, model.stack.is_interest, cut)
+    offsets = model.landmarks.offsets(view)
+    found = np.empty(len(view), _FINDINGS)
+    found["code"] = codes
+    found["probability"] = class_probabilities(verdict, model.stack.is_interest)[np.arange(len(view)), codes]
+    found["logit"] = verdict.logits
+    found["novelty"] = model.landmarks.novelty(offsets, verdict.shares)
+    found["why"] = -1
+
+    is_alert = verdict.logits > cut
+    if is_alert.any():
+        found["why"][is_alert] = rank_columns(model.encoder, _alert_credit(model, view[is_alert], codes[is_alert]))
+    is_only_unknown = (found["novelty"] > 1) & ~is_alert
+    if is_only_unknown.any():
+        found["why"][is_only_unknown] = rank_columns(model.encoder, offsets[is_only_unknown] ** 2)
+    return found
+
+
+def _alert_credit(model: Model, view: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """A cell that is as usual explains nothing to a reader, even if the trees looked at it."""
+    credit = feature_credit(model.stack.forest.trees.first(REASON_TREES), view, codes)
+    unusual = np.minimum(np.abs(view - model.usual_row), PLAINLY_UNUSUAL)
+    return (credit + TIE_BREAK) * (unusual + TIE_BREAK)

@@ -1,7 +1,8 @@
 """RareDetector, the estimator."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -13,17 +14,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from rarefind.detection import model as scoring
+from rarefind.detection import scoring
 from rarefind.detection.assessment import assess
 from rarefind.detection.model import Model
-from rarefind.detection.quality import Quality, cut_for_rate, judge
+from rarefind.detection.quality import Quality, judge
 from rarefind.detection.sample import Sample, sample_table
-from rarefind.detection.stack import MEMBERS
 from rarefind.detection.storage import load_model, save_model
 from rarefind.detection.training import train
 from rarefind.encoding.encoder import Encoder, Names
 from rarefind.errors import InputError
 from rarefind.frames.convert import array_names, as_frame, is_number_array
+from rarefind.learning.thresholds import cut_for_rate
 
 
 class RareDetector(ClassifierMixin, BaseEstimator):
@@ -69,8 +70,6 @@ class RareDetector(ClassifierMixin, BaseEstimator):
     [True]
     """
 
-    _members: tuple[str, ...] = MEMBERS  # the benchmarks leave some out
-
     def __init__(
         self,
         *,
@@ -102,36 +101,33 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         unlabeled : DataFrame or array-like, optional
             It shows what ordinary rows look like, which labels chosen by discovery do not.
         """
-        self._fit(lambda rng: sample_table(X, y, unlabeled, rng))
-        for message in self.warnings_:
-            warnings.warn(message, stacklevel=2)
-        return self
-
-    def _fit(self, sampler: Callable[[np.random.Generator], Sample]) -> Self:
         self.__dict__.pop("_model", None)
-        self._check_threshold()
+        check_threshold(self.alert_rate, self.threshold)
         try:
             rng = np.random.default_rng(self.random_state)
         except (TypeError, ValueError):
             raise InputError(f"random_state must be a whole number from 0, not {self.random_state!r}") from None
-        sample = sampler(rng)
-        is_many = isinstance(self.normal, Iterable) and not isinstance(self.normal, str)
-        normal = None if self.normal is None else list(self.normal) if is_many else [self.normal]
-        encoder = Encoder(ignore=self.ignore, id=self.id, categorical=self.categorical)
-        return self._adopt(train(sample, encoder, normal, int(rng.integers(2**31)), self._members))
+        fit_on_sample(self, sample_table(X, y, unlabeled, rng), rng)
+        for message in self.warnings_:
+            warnings.warn(message, stacklevel=2)
+        return self
 
     def _adopt(self, model: Model) -> Self:
-        self._model, self.classes_, self.warnings_ = model, model.classes, model.warnings
+        self._model = model
+        self.classes_ = model.classes
         self.normal_ = model.classes[~model.stack.is_interest].tolist()
-        self.columns_, self.n_features_in_ = model.encoder.columns_, len(model.encoder.columns_)
+        self.warnings_ = model.warnings
+        self.columns_ = model.encoder.columns_
+        self.n_features_in_ = len(self.columns_)
         self.__dict__.pop("feature_names_in_", None)
-        if (names := [column.name for column in self.columns_]) != array_names(len(names)):
+        names = [column.name for column in self.columns_]
+        if names != array_names(len(names)):
             self.feature_names_in_ = np.array(names, object)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of interest for a row that raises an alert, and otherwise the likeliest normal one."""
-        codes = self._over_rows(X, scoring.predicted_codes, self._cut())
+        codes = self._over_rows(X, partial(scoring.predicted_codes, cut=self._cut()))
         return self.classes_[codes]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -140,7 +136,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, above zero where `classes_[1]` is predicted; with more, largest for the predicted class."""
-        return self._over_rows(X, scoring.decisions, self._cut())
+        return self._over_rows(X, partial(scoring.decisions, cut=self._cut()))
 
     def alert_score(self, X: Any) -> np.ndarray:
         """The probability of any class of interest. A row above `threshold_` raises an alert."""
@@ -156,11 +152,11 @@ class RareDetector(ClassifierMixin, BaseEstimator):
 
     def assess(self, X: Any) -> pl.DataFrame:
         """A row for each of `X`: its id, class, probability, alert, alert_score, unknown, novelty and reason."""
-        return assess(self._fitted(), as_frame(X), self._cut())
+        return assess(self.model_, as_frame(X), self._cut())
 
     def changed_scales(self, X: Any) -> list[str]:
         """A message for each column whose numbers are clearly on another scale than in training."""
-        return self._fitted().encoder.changed_scales(X)
+        return self.model_.encoder.changed_scales(X)
 
     @property
     def threshold_(self) -> float:
@@ -168,38 +164,33 @@ class RareDetector(ClassifierMixin, BaseEstimator):
 
     @property
     def quality_(self) -> Quality:
-        return judge(self._fitted(), self._cut())
+        return judge(self.model_, self._cut())
 
     def save(self, path: str | Path) -> None:
         """Write one file, readable by its owner alone, for `rarefind.load`. It holds values from training rows."""
-        self._check_threshold()
+        check_threshold(self.alert_rate, self.threshold)
         seed = self.random_state if isinstance(self.random_state, Integral) else None
-        save_model(Path(path).expanduser(), self._fitted(), self.get_params() | {"random_state": seed})
+        save_model(Path(path).expanduser(), self.model_, self.get_params() | {"random_state": seed})
 
-    def _fitted(self) -> Model:
+    @property
+    def model_(self) -> Model:
+        """All that was learned, as plain data. Its fields are no part of the stable interface."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("this RareDetector is not fitted yet; call fit, or use rarefind.load")
         return self._model
 
-    def _over_rows(self, X: Any, function: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
-        model = self._fitted()
+    def _over_rows(self, X: Any, function: scoring.BlockFunction) -> np.ndarray:
+        model = self.model_
         if is_number_array(X) and X.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {X.shape[1]} features, but RareDetector is expecting {self.n_features_in_} features as input"
             )
-        return scoring.over_rows(model, X, function, *arguments)
-
-    def _check_threshold(self) -> None:
-        for name, value in (("alert rate", self.alert_rate), ("threshold", self.threshold)):
-            if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
-                raise InputError(f"the {name} must lie between 0 and 1, such as 0.01 for 1%, not {value!r}")
-        if self.alert_rate is not None and self.threshold is not None:
-            raise InputError("give an alert rate or a threshold, not both")
+        return scoring.over_rows(model, X, function)
 
     def _cut(self) -> float:
         """The log odds above which a row raises an alert."""
-        model = self._fitted()
-        self._check_threshold()
+        model = self.model_
+        check_threshold(self.alert_rate, self.threshold)
         if self.alert_rate is not None:
             return cut_for_rate(model.cuts, self.alert_rate)
         return model.best_cut if self.threshold is None else float(logit(self.threshold))
@@ -213,6 +204,28 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         return tags
 
 
+def check_threshold(alert_rate: Any, threshold: Any) -> None:
+    for name, value in (("alert rate", alert_rate), ("threshold", threshold)):
+        if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
+            raise InputError(f"the {name} must lie between 0 and 1, such as 0.01 for 1%, not {value!r}")
+    if alert_rate is not None and threshold is not None:
+        raise InputError("give an alert rate or a threshold, not both")
+
+
+def fit_on_sample(detector: RareDetector, sample: Sample, rng: np.random.Generator) -> None:
+    """`fit`, for a caller that has drawn the sample itself, as from a file that is larger than memory."""
+    encoder = Encoder(ignore=detector.ignore, id=detector.id, categorical=detector.categorical)
+    detector._adopt(train(sample, encoder, _as_list(detector.normal), seed=int(rng.integers(2**31))))
+
+
+def _as_list(labels: Any) -> list[Any] | None:
+    if labels is None:
+        return None
+    if isinstance(labels, Iterable) and not isinstance(labels, str | bytes):
+        return list(labels)
+    return [labels]
+
+
 def load(path: str | Path) -> RareDetector:
     """The detector that `RareDetector.save` or `rarefind train` wrote.
 
@@ -224,7 +237,7 @@ def load(path: str | Path) -> RareDetector:
     model, parameters = load_model(path)
     try:
         detector = RareDetector(**parameters)
-        detector._check_threshold()
+        check_threshold(detector.alert_rate, detector.threshold)
     except (TypeError, InputError) as error:
         raise InputError(f"{path} is damaged ({error}); train the model again") from error
     return detector._adopt(model)

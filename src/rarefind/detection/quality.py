@@ -1,25 +1,14 @@
-"""What held-out rows say about a detector: its threshold for an alert rate, and its precision and recall."""
+"""What held-out rows say about a detector: its precision and recall, and what those rest on."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from rarefind.detection.model import Model
+from rarefind.detection.model import Model
+from rarefind.learning.thresholds import rate_for_cut
 
-KEPT_ROWS = 5000
-FEW_LABELS = 10
-# Alert rates from 1 in 10 million to 1, in steps of about 2%.
-RATES = np.geomspace(1e-7, 1, 800)
-
-
-class HeldOut(NamedTuple):
-    """Labelled rows as the members saw them without their label, so that any threshold can be judged later."""
-
-    logits: np.ndarray
-    weights: np.ndarray
-    codes: np.ndarray  # three for each row: its class without an alert, its class with one, and its true class
+FEW_LABELS = 10  # with fewer, one row moves a class's recall by more than a tenth
 
 
 class ClassQuality(NamedTuple):
@@ -58,49 +47,51 @@ class Quality:
     basis: list[str]
 
 
-def thinned(held_out: HeldOut, rng: np.random.Generator) -> HeldOut:
-    """The rows with the highest scores, those of small classes, and a weighted sample of the rest."""
-    truth = held_out.codes[:, 2]
-    ranks = 1 + np.argsort(np.argsort(-held_out.logits, kind="stable"))
-    rates = np.minimum(1, np.maximum(KEPT_ROWS / ranks, KEPT_ROWS / 10 / np.bincount(truth)[truth]))
-    keep = rng.random(len(rates)) < rates
-    return HeldOut(held_out.logits[keep], (held_out.weights / rates)[keep], held_out.codes[keep])
-
-
-def cuts_for_rates(logits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each of `RATES`, the lowest cut that at most that share of the rows exceed."""
-    return np.quantile(logits, 1 - RATES, weights=weights, method="inverted_cdf")
-
-
-def cut_for_rate(cuts: np.ndarray, rate: float) -> float:
-    return float(cuts[max(0, int(np.searchsorted(RATES, rate, side="right")) - 1)])
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
-
-
-def judge(model: "Model", cut: float) -> Quality:
+def judge(model: Model, cut: float) -> Quality:
     """The model's quality if rows whose log odds exceed `cut` raise an alert."""
-    logits, weights, codes = model.held_out
-    classes, is_interest, n_labels, cuts = model.classes, model.stack.is_interest, model.n_labels, model.cuts
-    is_alert, truth = logits > cut, codes[:, 2]
-    predicted = np.where(is_alert, codes[:, 1], codes[:, 0])
-    hits, named, sizes = (
-        np.bincount(which, mass, len(classes))
-        for which, mass in ((truth, weights * (predicted == truth)), (predicted, weights), (truth, weights))
+    held_out = model.held_out
+    is_alert = held_out.logits > cut
+    is_positive = model.stack.is_interest[held_out.true_codes]
+    n_caught = held_out.weights[is_alert & is_positive].sum()
+    n_alerts = held_out.weights[is_alert].sum()
+    n_positives = held_out.weights[is_positive].sum()
+    # With no held-out normal row every alert is right, which says nothing.
+    has_both_sides = bool(is_positive.any() and not is_positive.all())
+    return Quality(
+        classes=_judge_classes(model, is_alert, has_both_sides),
+        precision=_ratio(n_caught, n_alerts) if has_both_sides else None,
+        recall=_ratio(n_caught, n_positives),
+        f1=_ratio(2 * n_caught, n_alerts + n_positives) if has_both_sides else None,
+        alert_rate=rate_for_cut(model.cuts, cut),
+        n_rows=int(model.n_labels.sum()) + model.n_unlabeled,
+        basis=_basis(model),
     )
-    # With no labelled normal row, every labelled alert is right, which says nothing.
-    is_tested = sizes[~is_interest].any() and sizes[is_interest].any()
-    rows = [
-        ClassQuality(label, not interest, int(n), _ratio(hit, total * (size > 0) * is_tested), _ratio(hit, size))
-        for label, interest, n, hit, total, size in zip(
-            classes.tolist(), is_interest, n_labels, hits, named, sizes, strict=True
+
+
+def _judge_classes(model: Model, is_alert: np.ndarray, has_both_sides: bool) -> list[ClassQuality]:
+    held_out = model.held_out
+    n_classes = len(model.classes)
+    predicted = np.where(is_alert, held_out.alert_codes, held_out.normal_codes)
+    is_right = predicted == held_out.true_codes
+    n_right = np.bincount(predicted[is_right], held_out.weights[is_right], n_classes)
+    n_named = np.bincount(predicted, held_out.weights, n_classes)
+    n_true = np.bincount(held_out.true_codes, held_out.weights, n_classes)
+    return [
+        ClassQuality(
+            label=label,
+            normal=not model.stack.is_interest[code],
+            n_labels=int(model.n_labels[code]),
+            precision=_ratio(n_right[code], n_named[code]) if has_both_sides and n_true[code] else None,
+            recall=_ratio(n_right[code], n_true[code]),
         )
+        for code, label in enumerate(model.classes.tolist())
     ]
-    caught, alerts, wanted = weights @ (is_alert & is_interest[truth]), weights @ is_alert, sizes[is_interest].sum()
+
+
+def _basis(model: Model) -> list[str]:
+    n_labels = model.n_labels
     basis = [f"The figures rest on {n_labels.sum():,} labelled rows, each judged by models that had not seen it."]
-    if not n_labels[~is_interest].any():
+    if not n_labels[~model.stack.is_interest].any():
         basis.append(
             "No row is labelled as normal, so the unlabelled rows stand for that class and precision is unknown."
         )
@@ -109,7 +100,8 @@ def judge(model: "Model", cut: float) -> Quality:
             "Rows chosen for labelling are seldom a random sample: they hold more rare and hard cases than the table. "
             "Label a random sample of the alerts to measure precision."
         )
-    if n_few := np.count_nonzero((n_labels > 0) & (n_labels < FEW_LABELS)):
+    n_few = np.count_nonzero((n_labels > 0) & (n_labels < FEW_LABELS))
+    if n_few:
         basis.append(
             f"{n_few:,} of the classes {'has' if n_few == 1 else 'have'} under {FEW_LABELS} labels, which gives only "
             "a rough figure; a class with one cannot be tested."
@@ -117,7 +109,8 @@ def judge(model: "Model", cut: float) -> Quality:
     basis.append(
         "The same rows set the members' weights and the default threshold, which flatters the figures a little."
     )
-    rate = float(RATES[min(int(np.count_nonzero(cuts > cut)), len(RATES) - 1)]) if cuts[0] > cut else 0.0
-    n_rows = int(n_labels.sum()) + model.n_unlabeled
-    f1 = _ratio(2 * caught, (alerts + wanted) * is_tested)
-    return Quality(rows, _ratio(caught, alerts * is_tested), _ratio(caught, wanted), f1, rate, n_rows, basis)
+    return basis
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

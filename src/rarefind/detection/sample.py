@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 from sklearn.exceptions import DataConversionWarning
 
-from rarefind.detection.forest import class_cap
 from rarefind.errors import InputError
 from rarefind.frames.convert import array_names, as_frame, find_columns
+from rarefind.learning.labels import UNLABELED
+from rarefind.learning.sampling import class_cap
 from rarefind.limits import MAX_CLASSES
 
-UNLABELED = -1
 MOST_ROWS, MOST_CELLS = 200_000, 20_000_000  # of the labelled rows; more rows of a common class teach little
 POOL_SHARE = 0.25  # of that many, for the unlabelled rows: enough to place an alert rate of 1 in 1,000
 HEAD_ROWS = 5000
@@ -28,6 +28,14 @@ class Sample(NamedTuple):
     classes: np.ndarray
     sizes: np.ndarray  # before sampling: the rows of each class, and then the unlabelled ones
     head: pl.DataFrame  # some rows with none left out between them, in which a counter still looks like one
+
+    @property
+    def n_labels(self) -> np.ndarray:
+        return self.sizes[:UNLABELED]
+
+    @property
+    def n_unlabeled(self) -> int:
+        return int(self.sizes[UNLABELED])
 
     def with_classes(self, classes: np.ndarray, positions: np.ndarray) -> "Sample":
         """The same rows among other classes, in which code i becomes `positions[i]`."""

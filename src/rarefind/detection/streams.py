@@ -9,12 +9,13 @@ import polars as pl
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.compute.progress import task
-from rarefind.detection.detector import RareDetector
-from rarefind.detection.sample import UNLABELED, Sample, check_class_count, sample_batches
+from rarefind.detection.detector import RareDetector, check_threshold, fit_on_sample
+from rarefind.detection.sample import Sample, check_class_count, sample_batches
 from rarefind.encoding.columns import Parsed
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, find_columns, plain_name
 from rarefind.frames.text import as_text, folded
+from rarefind.learning.labels import UNLABELED
 from rarefind.reading.sources import parquet_parts
 from rarefind.reading.table import Table, naming_damage, read_batches
 
@@ -59,7 +60,9 @@ def fit_file(detector: RareDetector, path: Path, target: str, **reading: Any) ->
         classes, positions = np.unique(np.array(names, object), return_inverse=True)
         return sample.with_classes(classes, positions)
 
-    detector._fit(sampler)
+    check_threshold(detector.alert_rate, detector.threshold)
+    rng = np.random.default_rng(detector.random_state)
+    fit_on_sample(detector, sampler(rng), rng)
     return notes
 
 
@@ -89,7 +92,7 @@ def _scored_batches(detector: RareDetector, path: Path, reading: dict[str, Any])
             yield from (table for _, table in blocks)
     else:
         for frame, notes in read_batches(
-            path, like=detector._fitted().encoder.spellings(), batch_bytes=BATCH_BYTES, **reading
+            path, like=detector.model_.encoder.spellings(), batch_bytes=BATCH_BYTES, **reading
         ):
             yield _scored(detector, frame, notes)
 

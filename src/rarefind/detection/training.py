@@ -4,85 +4,122 @@ import difflib
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from rarefind.compute.blas import serial_blas
 from rarefind.compute.memory import require_memory
-from rarefind.detection.forest import Slants, find_slants, forest_votes
+from rarefind.detection.held_out import HeldOut
 from rarefind.detection.leaks import leak_warnings
 from rarefind.detection.model import Model
-from rarefind.detection.novelty import Landmarks, fit_landmarks
-from rarefind.detection.quality import HeldOut, cuts_for_rates, thinned
+from rarefind.detection.novelty import fit_landmarks, steady_features
 from rarefind.detection.reasons import usual_cells
-from rarefind.detection.sample import UNLABELED, Sample, encode_labels
-from rarefind.detection.stack import (
-    MEMBERS,
-    Rows,
-    Stack,
-    best_on_each_side,
-    can_validate,
-    fit_stack,
-    grow_rows,
-    weigh_rows,
-)
+from rarefind.detection.rows import TrainingRows
+from rarefind.detection.sample import Sample, encode_labels
+from rarefind.detection.stack import StackFit, best_class, fit_stack, judging_weights
+from rarefind.detection.trees import oblique_directions
+from rarefind.detection.unlabeled import POOL_ROWS, first_guess, with_pool_as_normal
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.views import robust_view
 from rarefind.errors import InputError
 from rarefind.kernels.duplicates import distinct_rows
-from rarefind.learning.calibration import best_f1_threshold
+from rarefind.learning.labels import UNLABELED
 from rarefind.learning.roles import guess_normal
+from rarefind.learning.thresholds import best_f1_threshold, cuts_for_rates
 
-POOL_ROWS = 3000  # that the members train on
-POOL_WEIGHT = 40  # in labelled rows, for all of those together
-POOL_PER_EXAMPLE = 15  # more for each label of interest, while there are too few normal labels to set it against
-TRUSTED_LABELS = 20  # with far fewer normal labels, a first guess at the pool's classes is worth nothing
-FIRST_GUESS_TREES = 48
-NOVELTY_ROWS = 8000
-USUAL_ROWS = 2000  # that a normal row's typical cells are taken from
-STEADY = 0.97  # of a column's steps from row to row go one way, if it counts time or rows
+USUAL_ROWS = 2000  # that a normal row's typical cells are taken from; they give a median to about a percentile
+# Training holds about this many float32 copies of the view, and of the votes.
+VIEW_COPIES = 8
+VOTE_COPIES = 6
 
 
-def train(
-    sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int, members: tuple[str, ...] = MEMBERS
-) -> Model:
+def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int) -> Model:
     """Fit the encoder and everything after it. `normal` lists the normal classes, or is None for a guess."""
     sample, normal = _with_two_classes(sample, normal)
-    _fit_encoder(encoder, sample)
-    n_cells = len(sample.frame) * (8 * len(encoder.features_) + 6 * len(sample.classes))
-    require_memory(4 * n_cells, f"Training on {len(sample.frame):,} rows of {len(encoder.features_):,} features")
-    view, rng = robust_view(encoder.transform(sample.frame), encoder.is_indicator_), np.random.default_rng(seed)
+    view = _encode(sample, encoder)
+    rng = np.random.default_rng(seed)
     labeled = np.flatnonzero(sample.codes != UNLABELED)
     pool = rng.permutation(np.flatnonzero(sample.codes == UNLABELED))
-    with serial_blas():
-        slants = find_slants(view)
-        rows, is_interest = _training_rows(sample, view, labeled, pool[:POOL_ROWS], normal, slants, seed)
-        stack, (logits, shares), is_fair = fit_stack(rows, is_interest, slants, seed, members)
-    positive, tested = is_interest[rows.codes], is_fair & rows.is_labeled
-    tested &= sample.sizes[rows.codes] > 1  # pool rows that took a lone label's class are no test of it
-    best_cut = 0.0
-    if can_validate(rows, positive, is_fair):
-        best_cut = best_f1_threshold(logits[is_fair], positive[is_fair], rows.judging_weights[is_fair])
-    codes = np.column_stack([best_on_each_side(shares, is_interest), rows.codes])
-    # Alert rates refer to the whole table that the labels came from, pool and all.
-    table_weights = sample.weights[np.append(labeled, pool)]
-    table_logits = np.append(logits, weigh_rows(stack, view[pool[POOL_ROWS:]]).logits)
-    usual = np.append(labeled[~positive[: len(labeled)]], pool)
-    usual = rng.choice(usual, USUAL_ROWS, p=sample.weights[usual] / sample.weights[usual].sum())
-    row_weights = table_weights[: len(logits)] * np.where(rows.is_labeled, 1, max(1, len(pool) / POOL_ROWS))
-    return Model(
-        encoder,
-        sample.classes,
-        stack,
-        _fit_novelty(stack, rows._replace(weights=row_weights), shares, _is_steady(encoder, sample.head), rng),
-        thinned(HeldOut(logits[tested], rows.weights[tested], codes[tested]), rng),
-        best_cut,
-        cuts_for_rates(table_logits, table_weights),
-        sample.sizes[:-1],
-        int(sample.sizes[UNLABELED]),
-        usual_cells(encoder, sample.frame[usual]),
-        np.median(view[usual], axis=0),
-        leak_warnings(encoder, view[labeled], positive[: len(labeled)], rng),
+    used = np.append(labeled, pool[:POOL_ROWS])
+    _, groups, _ = distinct_rows(view[used])
+    rows = TrainingRows(
+        view=view[used],
+        codes=sample.codes[used],
+        weights=sample.weights[used],
+        groups=groups,
+        is_labeled=sample.codes[used] != UNLABELED,
     )
+    with serial_blas():
+        directions = oblique_directions(view)
+        shares = np.zeros((0, len(sample.classes)))
+        if len(pool):
+            shares = first_guess(rows, len(sample.classes), directions, seed)
+        sizes = np.bincount(sample.codes[labeled], sample.weights[labeled], len(sample.classes))
+        sizes += np.bincount(shares.argmax(axis=1), minlength=len(sizes)) * sample.sizes[-1] / max(1, len(shares))
+        is_interest = _is_interest(sample.classes, sizes, normal)
+        if len(pool):
+            rows = with_pool_as_normal(rows, is_interest, shares, sizes)
+        fit = fit_stack(rows, is_interest, directions, seed=seed)
+
+    # Alert rates and novelty refer to the whole table that the labels came from, pool and all.
+    table_logits = np.append(fit.held_out.logits, fit.stack.score(view[pool[POOL_ROWS:]]).logits)
+    cuts = cuts_for_rates(table_logits, sample.weights[np.append(labeled, pool)])
+    table_weights = sample.weights[used] * np.where(rows.is_labeled, 1, max(1, len(pool) / POOL_ROWS))
+
+    is_positive = is_interest[sample.codes[labeled]]
+    ordinary = np.append(labeled[~is_positive], pool)
+    usual = rng.choice(ordinary, USUAL_ROWS, p=sample.weights[ordinary] / sample.weights[ordinary].sum())
+    landmarks = fit_landmarks(
+        rows._replace(weights=table_weights),
+        fit.held_out.shares,
+        fit.stack.forest,
+        is_steady=steady_features(encoder.transform(sample.head)),
+        rng=rng,
+    )
+    return Model(
+        encoder=encoder,
+        classes=sample.classes,
+        stack=fit.stack,
+        landmarks=landmarks,
+        held_out=_held_out(fit, rows, sample.n_labels).thinned(rng),
+        best_cut=_best_cut(fit, rows),
+        cuts=cuts,
+        n_labels=sample.n_labels,
+        n_unlabeled=sample.n_unlabeled,
+        usual=usual_cells(encoder, sample.frame[usual]),
+        usual_row=np.median(view[usual], axis=0),
+        warnings=leak_warnings(encoder, view[labeled], is_positive, rng),
+    )
+
+
+def _encode(sample: Sample, encoder: Encoder) -> np.ndarray:
+    """Fit the encoder, and give the sample's robust view."""
+    _fit_encoder(encoder, sample)
+    n_rows = len(sample.frame)
+    n_features = len(encoder.features_)
+    n_cells = n_rows * (VIEW_COPIES * n_features + VOTE_COPIES * len(sample.classes))
+    require_memory(n_cells * np.float32().itemsize, f"Training on {n_rows:,} rows of {n_features:,} features")
+    return robust_view(encoder.transform(sample.frame), encoder.is_indicator_)
+
+
+def _held_out(fit: StackFit, rows: TrainingRows, n_labels: np.ndarray) -> HeldOut:
+    logits, shares = fit.held_out
+    is_interest = fit.stack.is_interest
+    held_out = HeldOut(
+        logits=logits,
+        weights=rows.weights,
+        normal_codes=best_class(shares, ~is_interest),
+        alert_codes=best_class(shares, is_interest),
+        true_codes=rows.codes,
+    )
+    has_peer = n_labels[rows.codes] > 1  # pool rows that took a lone label's class are no test of it
+    return held_out.take(fit.is_fair & rows.is_labeled & has_peer)
+
+
+def _best_cut(fit: StackFit, rows: TrainingRows) -> float:
+    if not fit.is_validated:
+        return 0.0  # the usual blend puts its boundary here
+    is_positive = fit.stack.is_interest[rows.codes]
+    fair = fit.is_fair
+    return best_f1_threshold(fit.held_out.logits[fair], is_positive[fair], judging_weights(rows)[fair])
 
 
 def _with_two_classes(sample: Sample, normal: list[Any] | None) -> tuple[Sample, list[Any] | None]:
@@ -126,46 +163,6 @@ def _fit_encoder(encoder: Encoder, sample: Sample) -> None:
     encoder.columns_ = [counters.get(column.name, column) for column in encoder.columns_]
 
 
-def _training_rows(
-    sample: Sample,
-    view: np.ndarray,
-    labeled: np.ndarray,
-    pool: np.ndarray,
-    normal: list[Any] | None,
-    slants: Slants,
-    seed: int,
-) -> tuple[Rows, np.ndarray]:
-    """The labelled rows and then the pool's, and which classes are of interest.
-
-    Labels from discovery show the odd corners of a table and hardly its bulk. The pool fills that in: each of its
-    rows counts as a fraction of a normal row, and less if a forest of the labelled rows takes it for one of interest.
-    """
-    used, n_classes = np.append(labeled, pool), len(sample.classes)
-    rows = Rows(view[used], sample.codes[used], sample.weights[used], distinct_rows(view[used])[1], used >= 0)
-    rows.is_labeled[len(labeled) :] = False
-    codes, weights = rows.codes[: len(labeled)], rows.weights[: len(labeled)]
-    counts, shares = np.bincount(codes, weights, n_classes), np.zeros((len(pool), n_classes))
-    if len(pool):
-        known = Rows(*(part[: len(labeled)] for part in rows))
-        forest, _ = grow_rows(known, counts[codes] == 1, slants, FIRST_GUESS_TREES, seed)
-        shares = forest_votes(forest, view[pool], n_classes) / FIRST_GUESS_TREES
-    sizes = counts + np.bincount(shares.argmax(axis=1), minlength=n_classes) * sample.sizes[UNLABELED] / max(
-        1, len(pool)
-    )
-    is_interest = _is_interest(sample.classes, sizes, normal)
-    if len(pool):
-        n_rare, n_normal = counts[is_interest].sum(), counts[~is_interest].sum()
-        # With many classes of like size the pool is not mostly normal, and the first guess is all there is to go on.
-        is_even = n_classes > 2 and sizes[~is_interest].sum() < sizes.sum() / 3 and counts[~is_interest].min() > 1
-        trust = 1 if is_even else 1 - np.exp(-((n_normal / TRUSTED_LABELS) ** 2))
-        belief = 1 - trust + trust * shares[:, ~is_interest].sum(axis=1) ** 2
-        belief[np.isin(rows.groups[len(labeled) :], rows.groups[: len(labeled)][is_interest[codes]])] = 0
-        total = POOL_WEIGHT + max(0, n_rare - n_normal) + (1 - trust) * POOL_PER_EXAMPLE * min(n_rare, TRUSTED_LABELS)
-        rows.codes[len(labeled) :] = best_on_each_side(shares, is_interest)[:, 0]
-        rows.weights[len(labeled) :] = np.maximum(belief, 1e-4) * min(1, total / len(pool))
-    return rows, is_interest
-
-
 def _is_interest(classes: np.ndarray, sizes: np.ndarray, normal: list[Any] | None) -> np.ndarray:
     """A detector needs a class on each side. Where one would be empty, the largest class alone is normal."""
     labels = classes.tolist()
@@ -179,24 +176,3 @@ def _is_interest(classes: np.ndarray, sizes: np.ndarray, normal: list[Any] | Non
             "a detector needs at least one normal class and one of interest"
         )
     return np.arange(len(labels)) != sizes.argmax()
-
-
-def _is_steady(encoder: Encoder, head: pl.DataFrame) -> np.ndarray:
-    """The features that rise or fall with the row number. Later rows pass their range, and are no stranger for it."""
-    steps = np.sign(np.diff(encoder.transform(head), axis=0))
-    n_steps = np.abs(steps).sum(axis=0)
-    return (n_steps >= 20) & (np.abs(steps.sum(axis=0)) > (2 * STEADY - 1) * n_steps)
-
-
-def _fit_novelty(
-    stack: Stack, rows: Rows, shares: np.ndarray, is_steady: np.ndarray, rng: np.random.Generator
-) -> Landmarks:
-    # The normal classes are most of a table, so they get half of the landmarks however many other classes there are.
-    n_kinds = int(stack.is_interest.sum())
-    is_bulk = ~stack.is_interest[rows.codes] & (~rows.is_labeled | rows.is_labeled.all())
-    strata = np.where(is_bulk, len(stack.is_interest) + rng.integers(n_kinds, size=len(is_bulk)), rows.codes)
-    sizes = np.bincount(strata)[strata]
-    rates = np.minimum(1, NOVELTY_ROWS / n_kinds / sizes)
-    kept = rng.random(len(rates)) < rates
-    importance = np.where(is_steady & ~is_steady.all(), np.nan, stack.importance)
-    return fit_landmarks(rows.view[kept], strata[kept], (rows.weights / rates)[kept], shares[kept], importance, rng)

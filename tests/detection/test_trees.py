@@ -2,25 +2,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rarefind.detection.forest import (
-    bag_rates,
-    check_forest,
-    class_cap,
-    feature_credit,
-    find_slants,
-    forest_votes,
-    grow_forest,
-)
+from rarefind.detection.members.forest import bag_rates
+from rarefind.detection.trees import check_trees, feature_credit, forest_votes, grow_trees, oblique_directions
 
 
 def grown(X, y, groups=None, n_trees=12, rates=None):
-    return grow_forest(
+    return grow_trees(
         X,
         y,
         weights=np.ones(len(y)),
         rates=bag_rates(y) if rates is None else rates,
         groups=np.arange(len(y)) if groups is None else groups,
-        slants=find_slants(X),
+        directions=oblique_directions(X),
         n_trees=n_trees,
         seed=0,
     )
@@ -49,7 +42,7 @@ def test_votes_match_walking_each_tree(n_rows, n_features, n_classes):
     rng = np.random.default_rng(n_rows)
     X, new = (rng.normal(size=(n, n_features)).astype(np.float32) for n in (150, n_rows))
     forest, _ = grown(X, np.arange(150) % n_classes)
-    check_forest(forest, n_features, n_classes)
+    check_trees(forest, n_features, n_classes)
     expected = (leaf_classes(forest, new)[..., None] == np.arange(n_classes)).sum(axis=0)
     assert_array_equal(forest_votes(forest, new, n_classes), expected)
 
@@ -81,18 +74,11 @@ def test_equal_rows_with_different_labels_split_the_votes():
     assert_allclose(forest_votes(forest, np.zeros((1, 2)), 2)[0] / 400, [0.75, 0.25], atol=0.07)
 
 
-def test_slants_find_a_difference_between_correlated_columns():
+def test_oblique_splits_find_a_difference_between_correlated_columns():
     rng = np.random.default_rng(0)
     size, shape = rng.normal(size=(2, 2400))
     X, y = np.column_stack([size, size + 0.05 * shape, rng.normal(size=2400)]).astype(np.float32), (shape > 1) * 1
     forest, _ = grown(X[:400], y[:400], n_trees=40)
     assert np.mean(forest_votes(forest, X[400:], 2).argmax(axis=1) == y[400:]) > 0.97
-    credit = feature_credit(forest, X[y == 1], y[y == 1], 20).mean(axis=0)
+    credit = feature_credit(forest.first(20), X[y == 1], y[y == 1]).mean(axis=0)
     assert credit[2] < 0.2 * credit[:2].min()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_class_cap_spends_the_budget(seed):
-    sizes = np.random.default_rng(seed).geometric(0.01, 9)
-    assert np.minimum(sizes, class_cap(sizes, sizes.sum() / 3)).sum() == pytest.approx(sizes.sum() / 3)
-    assert class_cap(sizes, sizes.sum()) >= sizes.max()

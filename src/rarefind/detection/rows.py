@@ -1,0 +1,23 @@
+"""The encoded rows that the members learn from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class TrainingRows(NamedTuple):
+    """One from the pool has the code of a class that it is taken for, and a weight far below 1."""
+
+    view: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray  # equal rows have one number, and are held out together
+    is_labeled: np.ndarray
+
+    def first(self, n_rows: int) -> "TrainingRows":
+        return TrainingRows(*(array[:n_rows] for array in self))
+
+    def is_alone(self) -> np.ndarray:
+        """Whether a row's class has no other distinct row. Held out, it would leave nothing to learn the class from."""
+        _, distinct = np.unique(self.groups * (self.codes.max() + 1) + self.codes, return_index=True)
+        return np.bincount(self.codes[distinct])[self.codes] == 1

@@ -1,0 +1,52 @@
+"""How the unlabelled rows, the pool, take part in training.
+
+Labels from discovery show the odd corners of a table and hardly its bulk. The pool fills that in, as in bagging for
+positive and unlabelled examples (Mordelet and Vert, "A bagging SVM to learn from positive and unlabeled examples",
+2014): each of its rows counts as a fraction of a normal row, and less if a forest of the labelled rows takes it for
+one of interest.
+"""
+
+import numpy as np
+
+from rarefind.detection.members.forest import grow_balanced
+from rarefind.detection.rows import TrainingRows
+from rarefind.detection.stack import best_class
+from rarefind.detection.trees import Directions, forest_votes
+
+# These were chosen on the design tables that docs/benchmarks.md names.
+POOL_ROWS = 3000  # that the members train on
+POOL_WEIGHT = 40  # in labelled rows, for all of those together
+POOL_PER_EXAMPLE = 15  # more for each label of interest, while there are too few normal labels to set it against
+TRUSTED_LABELS = 20  # with far fewer normal labels, a first guess at the pool's classes is worth nothing
+FIRST_GUESS_TREES = 48
+LEAST_BELIEF = 1e-4  # the members need weights above zero
+
+
+def first_guess(rows: TrainingRows, n_classes: int, directions: Directions, seed: int) -> np.ndarray:
+    """Each pool row's shares of the votes of a small forest of the labelled rows, which come first in `rows`."""
+    known = rows.first(np.count_nonzero(rows.is_labeled))
+    is_only_label = np.bincount(known.codes, known.weights)[known.codes] == 1
+    trees, _ = grow_balanced(known, is_only_label, directions, n_trees=FIRST_GUESS_TREES, seed=seed)
+    return forest_votes(trees, rows.view[~rows.is_labeled], n_classes) / FIRST_GUESS_TREES
+
+
+def with_pool_as_normal(
+    rows: TrainingRows, is_interest: np.ndarray, shares: np.ndarray, sizes: np.ndarray
+) -> TrainingRows:
+    """The rows, with a normal class and a weight for each one of the pool. `shares` are from `first_guess`."""
+    known = rows.first(np.count_nonzero(rows.is_labeled))
+    counts = np.bincount(known.codes, known.weights, len(is_interest))
+    n_rare = counts[is_interest].sum()
+    n_normal = counts[~is_interest].sum()
+    trust = 1 - np.exp(-((n_normal / TRUSTED_LABELS) ** 2))
+    # With many classes of like size the pool is not mostly normal, and the first guess is all there is to go on.
+    if len(counts) > 2 and sizes[~is_interest].sum() < sizes.sum() / 3 and counts[~is_interest].min() > 1:
+        trust = 1
+
+    belief = 1 - trust + trust * shares[:, ~is_interest].sum(axis=1) ** 2
+    is_copy = np.isin(rows.groups[~rows.is_labeled], known.groups[is_interest[known.codes]])
+    belief[is_copy] = 0
+    total = POOL_WEIGHT + max(0, n_rare - n_normal) + (1 - trust) * POOL_PER_EXAMPLE * min(n_rare, TRUSTED_LABELS)
+    weights = np.maximum(belief, LEAST_BELIEF) * min(1, total / len(belief))
+    codes = best_class(shares, ~is_interest)
+    return rows._replace(codes=np.append(known.codes, codes), weights=np.append(known.weights, weights))
