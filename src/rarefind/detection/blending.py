@@ -31,8 +31,9 @@ class Blend(NamedTuple):
 def fit_blend(scores: Scores, is_positive: np.ndarray, row_weights: np.ndarray) -> Blend:
     """Calibrate each member, then fit them together, dropping the worst while any has a negative weight."""
     targets = smoothed_targets(is_positive, row_weights)
+    kinds: list[type[Member]] = [Forest, *_varying_others(scores)]
     slopes = {}
-    for kind in [Forest, *_varying_others(scores)]:
+    for kind in kinds:
         (slope,), _ = fit_logistic(scores[kind][:, None], targets, row_weights, ridge=SLOPE_RIDGE, prior=1.0)
         slopes[kind] = max(slope, LEAST_SLOPE)
     while True:

@@ -11,8 +11,8 @@ import numpy as np
 from rarefind.detection.arrays import Arrays, checked
 from rarefind.detection.members.forest import Forest
 from rarefind.detection.rows import TrainingRows
-from rarefind.kernels.duplicates import distinct_rows
 from rarefind.learning.sampling import class_cap
+from rarefind.neighbors.duplicates import distinct_rows
 from rarefind.neighbors.exact import nearest_neighbors
 
 N_LANDMARKS = 768  # scoring takes time in proportion to them

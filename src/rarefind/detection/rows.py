@@ -6,7 +6,7 @@ import numpy as np
 
 
 class TrainingRows(NamedTuple):
-    """One from the pool has the code of a class that it is taken for, and a weight far below 1."""
+    """The labelled rows, and then the pool's. Those get the code of a normal class, and a weight far below 1."""
 
     view: np.ndarray
     codes: np.ndarray
@@ -14,8 +14,9 @@ class TrainingRows(NamedTuple):
     groups: np.ndarray  # equal rows have one number, and are held out together
     is_labeled: np.ndarray
 
-    def first(self, n_rows: int) -> "TrainingRows":
-        return TrainingRows(*(array[:n_rows] for array in self))
+    def labeled(self) -> "TrainingRows":
+        n_labeled = np.count_nonzero(self.is_labeled)
+        return TrainingRows(*(array[:n_labeled] for array in self))
 
     def is_alone(self) -> np.ndarray:
         """Whether a row's class has no other distinct row. Held out, it would leave nothing to learn the class from."""

@@ -20,10 +20,10 @@ from rarefind.detection.unlabeled import POOL_ROWS, first_guess, with_pool_as_no
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.views import robust_view
 from rarefind.errors import InputError
-from rarefind.kernels.duplicates import distinct_rows
 from rarefind.learning.labels import UNLABELED
 from rarefind.learning.roles import guess_normal
 from rarefind.learning.thresholds import best_f1_threshold, cuts_for_rates
+from rarefind.neighbors.duplicates import distinct_rows
 
 USUAL_ROWS = 2000  # that a normal row's typical cells are taken from; they give a median to about a percentile
 # Training holds about this many float32 copies of the view, and of the votes.

@@ -13,6 +13,7 @@ from rarefind.compute.blocks import map_blocks
 from rarefind.kernels.forest import HIGH, LOW, count_votes, credit_features, grow_tree
 from rarefind.kernels.simd.jit import read_only
 from rarefind.kernels.simd.lanes import WIDTH, aligned_empty
+from rarefind.kernels.tiles import as_tiles
 
 # These two were chosen on the design tables that docs/benchmarks.md names.
 TRIES = 7  # times the root of the feature count, for each split
@@ -150,18 +151,6 @@ def _as_masks(packed: np.ndarray) -> np.ndarray:
     return np.pad(packed, ((0, 0), (0, n_missing))).view("<i8")
 
 
-def as_tiles(matrix: np.ndarray) -> np.ndarray:
-    """The rows in groups of 64, feature by feature. The last group is filled with copies of the last row."""
-    n_rows, n_features = matrix.shape
-    n_full, n_left = divmod(n_rows, WIDTH)
-    tiles = aligned_empty((n_full + (n_left > 0), n_features, WIDTH), np.float32)
-    tiles[:n_full] = matrix[: n_full * WIDTH].reshape(n_full, WIDTH, n_features).transpose(0, 2, 1)
-    if n_left:
-        tiles[-1] = matrix[-1, :, None]
-        tiles[-1, :, :n_left] = matrix[-n_left:].T
-    return tiles
-
-
 def forest_votes(trees: Trees, matrix: np.ndarray, n_classes: int, voters: np.ndarray | None = None) -> np.ndarray:
     """How many trees vote for each class, of shape (n_rows, n_classes). `voters` limits the trees for each row."""
     votes = np.empty((len(matrix), n_classes), np.float32)
@@ -176,7 +165,7 @@ def forest_votes(trees: Trees, matrix: np.ndarray, n_classes: int, voters: np.nd
 def _vote(
     trees: Trees, matrix: np.ndarray, n_classes: int, voters: np.ndarray | None, start: int, stop: int
 ) -> np.ndarray:
-    tiles = as_tiles(matrix[start:stop])
+    tiles = as_tiles(matrix[start:stop], np.float32)
     if voters is None:
         masks = np.full((trees.n_trees, len(tiles)), -1, np.int64)
     else:

@@ -23,8 +23,8 @@ LEAST_BELIEF = 1e-4  # the members need weights above zero
 
 
 def first_guess(rows: TrainingRows, n_classes: int, directions: Directions, seed: int) -> np.ndarray:
-    """Each pool row's shares of the votes of a small forest of the labelled rows, which come first in `rows`."""
-    known = rows.first(np.count_nonzero(rows.is_labeled))
+    """Each pool row's shares of the votes of a small forest of the labelled rows."""
+    known = rows.labeled()
     is_only_label = np.bincount(known.codes, known.weights)[known.codes] == 1
     trees, _ = grow_balanced(known, is_only_label, directions, n_trees=FIRST_GUESS_TREES, seed=seed)
     return forest_votes(trees, rows.view[~rows.is_labeled], n_classes) / FIRST_GUESS_TREES
@@ -34,7 +34,7 @@ def with_pool_as_normal(
     rows: TrainingRows, is_interest: np.ndarray, shares: np.ndarray, sizes: np.ndarray
 ) -> TrainingRows:
     """The rows, with a normal class and a weight for each one of the pool. `shares` are from `first_guess`."""
-    known = rows.first(np.count_nonzero(rows.is_labeled))
+    known = rows.labeled()
     counts = np.bincount(known.codes, known.weights, len(is_interest))
     n_rare = counts[is_interest].sum()
     n_normal = counts[~is_interest].sum()

@@ -43,7 +43,7 @@ class Member(Protocol):
     is_unbounded: ClassVar[bool]  # if so, its score grows without limit far from the training rows
 
     @classmethod
-    def fit(cls, task: Task, rng: np.random.Generator) -> tuple[Self, Opinion] | None:
+    def fit(cls, task: Task, rng: np.random.Generator) -> tuple["Member", Opinion] | None:
         """The member, and its opinion of each row as if it had not seen that row's group. None if it cannot learn."""
 
     def score(self, view: np.ndarray) -> Opinion:

@@ -13,8 +13,8 @@ import numpy as np
 from rarefind.detection.arrays import Arrays, checked, checked_positions
 from rarefind.detection.members.protocol import Opinion, Task
 from rarefind.detection.members.regression import LEAST_SPREAD, cross_fit, most_telling
-from rarefind.ellipsoids.metric import sq_distances
 from rarefind.learning.calibration import fit_logistic
+from rarefind.neighbors.pairwise import sq_distances
 
 # These were chosen on the design tables that docs/benchmarks.md names.
 MOST_ROWS = 2000
@@ -50,14 +50,14 @@ class Surface:
     intercept: np.ndarray  # of shape ()
 
     @classmethod
-    def fit(cls, task: Task, rng: np.random.Generator) -> tuple[Self, Opinion] | None:
+    def fit(cls, task: Task, rng: np.random.Generator) -> tuple["Surface", Opinion] | None:
         view = task.rows.view
         is_positive = task.is_positive
         features = most_telling(task.importance)
         projection, slope_scales = _whitening(view, features, task.importance)
         appeal = np.where(is_positive, 1, task.suspicion + task.suspicion.mean() / 2 + LEAST_APPEAL)
 
-        def fit_rows(rows: np.ndarray, weights: np.ndarray) -> Self:
+        def fit_rows(rows: np.ndarray, weights: np.ndarray) -> "Surface":
             points = view[rows][:, features] @ projection
             centers = points[_draw_centers(is_positive[rows], appeal[rows], rng)]
             basis = _nystroem_basis(centers)

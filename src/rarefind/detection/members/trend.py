@@ -30,8 +30,8 @@ class Trend:
     intercept: np.ndarray  # of shape ()
 
     @classmethod
-    def fit(cls, task: Task, rng: np.random.Generator) -> tuple[Self, Opinion] | None:
-        def fit_rows(rows: np.ndarray, weights: np.ndarray) -> Self:
+    def fit(cls, task: Task, rng: np.random.Generator) -> tuple["Trend", Opinion] | None:
+        def fit_rows(rows: np.ndarray, weights: np.ndarray) -> "Trend":
             return cls._regress(task.rows.view[rows], task.is_positive[rows], weights)
 
         return cross_fit(fit_rows, task, appeal=np.ones(len(task.folds)), most_rows=MOST_ROWS, rng=rng)
