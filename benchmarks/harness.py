@@ -1,64 +1,161 @@
-"""What the benchmark scripts share: tables, clocks and Markdown output."""
+"""What every suite shares: its settings, clocks, rarefind's command and server, and Markdown output."""
 
-import argparse
 import resource
+import subprocess
 import sys
+import tempfile
 import time
+import timeit
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+import rarefind
+
+SIZES = ("tiny", "small", "full")
+TINY_ROWS = 600  # room for a few rare classes and for every question that a suite asks
+# Not the installed script, so that PYTHONPATH decides which checkout runs.
+COMMAND = [sys.executable, "-c", "from rarefind.cli.app import main; main()"]
+# A small process that runs and measures a command, since a child's peak memory starts from its parent's.
+METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
-def data_parser(description):
-    """A parser whose first argument is the data folder that docs/benchmarks.md describes."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="folder that holds paper/, discovery/, detection/ and large/")
-    return parser
+@dataclass(frozen=True)
+class Settings:
+    size: str
+    data: Path | None
+    pictures: Path | None
+
+    def count(self, full, *, tiny=1):
+        """How many repeats, labels or rows to use. The small size is a tenth of the full one."""
+        return {"tiny": tiny, "small": max(tiny, full // 10), "full": full}[self.size]
+
+    def rows(self, full):
+        return self.count(full, tiny=min(full, TINY_ROWS))
+
+    def some(self, cases):
+        """All of the cases, or only the first at the tiny size."""
+        if self.size == "tiny":
+            return list(cases)[:1]
+        return list(cases)
+
+    def save_picture(self, figure, name):
+        if self.pictures:
+            figure.savefig(self.pictures / name, dpi=100)
 
 
-def labelled_table(path):
-    """The raw columns of a table, and its `label` column."""
-    frame = pd.read_csv(path)
-    return frame.drop(columns="label"), frame["label"].to_numpy()
+def seconds(function, *arguments, repeats=1, clock=time.perf_counter, **options):
+    """The shortest time of `repeats` calls."""
+    return min(timeit.repeat(lambda: function(*arguments, **options), timer=clock, repeat=repeats, number=1))
 
 
-def table_paths(folder):
-    return {path.name.removesuffix(".csv.gz"): path for path in sorted(Path(folder).glob("*.csv.gz"))}
+@contextmanager
+def one_thread():
+    with rarefind.resources(threads=1), threadpool_limits(1):
+        yield
 
 
-def z_scores(frame):
-    """The matrix that peers get: indicators for categories, medians for gaps, unit variance."""
-    numbers = pd.get_dummies(frame, dtype=float).astype(float)
-    numbers = numbers.fillna(numbers.median())
-    numbers = numbers.loc[:, numbers.std(ddof=0) > 1e-9]
-    return np.ascontiguousarray((numbers - numbers.mean()) / numbers.std(ddof=0))
+def cpu_seconds(function, *arguments, repeats=3, **options):
+    """The shortest processor time of several calls on one thread."""
+    with one_thread():
+        return seconds(function, *arguments, repeats=repeats, clock=time.process_time, **options)
 
 
-def best_seconds(function, repeats=3):
-    """The shortest wall time of several calls."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def gigabytes(max_rss):
+    unit = 1 if sys.platform == "darwin" else 1024
+    return max_rss * unit / 1e9
 
 
-def peak_gigabytes(who=resource.RUSAGE_SELF):
-    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+def peak_gigabytes():
+    return gigabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+
+
+def in_new_process(function, *arguments):
+    """Call a function in a process with a peak memory of its own. A spawned one would start from this one's peak."""
+    with ProcessPoolExecutor(1, get_context("forkserver")) as process:
+        return process.submit(function, *arguments).result()
+
+
+@contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_gigabytes: float
+
+
+def run_command(*arguments):
+    """Run `rarefind ARGUMENTS` as a whole process."""
+    ended = subprocess.run([sys.executable, "-c", METER, *COMMAND, *arguments], capture_output=True, text=True)
+    if ended.returncode:
+        raise RuntimeError(f"rarefind {arguments[0]} failed: {ended.stderr}")
+    wall_seconds, processor_seconds, max_rss = map(float, ended.stdout.split())
+    return Cost(wall_seconds, processor_seconds, gigabytes(max_rss))
+
+
+def tell_labels(table, labels):
+    """Record `{row: label}` in the project of a table's file."""
+    sheet = table.with_name("labels.csv")
+    pl.DataFrame({"row": [int(row) + 1 for row in labels], "label": list(labels.values())}).write_csv(sheet)
+    return run_command("tell", table, "--from", sheet)
+
+
+@contextmanager
+def server(table):
+    """The process of `rarefind label`, and the address of its page."""
+    command = [*COMMAND, "label", table, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        try:
+            yield process, process.stdout.readline().strip()
+        finally:
+            process.kill()
+
+
+def answer(discovery, truth, n_questions=1, **asking):
+    """Ask one question at a time, and answer it from `truth`."""
+    for _ in range(n_questions):
+        [row] = discovery.ask(**asking)
+        discovery.tell(row, truth[int(row)])
 
 
 def geometric_mean(values, axis=0):
     return np.exp(np.log(values).mean(axis=axis))
 
 
-def print_table(frame, digits=3):
-    """Print a pandas frame as a Markdown table."""
+def table_of(rows, title):
+    """A frame from `{row name: {column name: figure}}`."""
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(title)
 
-    def cell(value):
-        return f"{value:,.{digits}f}" if isinstance(value, float) else str(value)
 
-    rows = [[frame.index.name or "", *map(str, frame.columns)], ["---"] * (frame.shape[1] + 1)]
-    rows += [[cell(value) for value in row] for row in frame.itertuples()]
-    print("\n".join(f"| {' | '.join(row)} |" for row in rows), end="\n\n", flush=True)
+def cell_text(value):
+    if pd.isna(value):
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}"
+
+
+def markdown(table):
+    lines = [[table.index.name or "", *map(str, table.columns)], ["---"] * (table.shape[1] + 1)]
+    lines += [[cell_text(value) for value in row] for row in table.itertuples()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)

@@ -1,31 +1,36 @@
 """Make the weights that the package ships, from seeded tasks on tables that no benchmark uses.
 
-It needs the `training` dependency group.
+`make benchmarks` installs what it needs.
 """
 
 import argparse
 import json
 import re
+from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
-from fit_experts import Question, chance_gradient, fit_experts, ranking_gradient, sample_question
 from joblib import Parallel, delayed
-from training_tasks import any_task, hidden_task, natural_task
 
 import rarefind
 from rarefind.compute.blas import serial_blas
-from rarefind.discovery.collect import Collector
+from rarefind.discovery.goals.collect import Collector
 from rarefind.discovery.outlook import HORIZON, history_signals
 from rarefind.discovery.ranking.experts import Experts, shipped, stacked
 from rarefind.discovery.ranking.novelty import Novelty
 from rarefind.discovery.ranking.shortlist import make_shortlist
 from rarefind.discovery.strategies.auto import Search
 from rarefind.discovery.strategies.protocol import Evidence
+from training.fitting import Question, chance_gradient, fit_experts, ranking_gradient, sample_question
+from training.tasks import any_task, hidden_task, natural_task
 
-MAX_LABELS = 250
-QUESTIONS_PER_RUN = 6
+MAX_LABELS = 250  # a run that is still going then is mostly waiting for luck
+QUESTIONS_PER_RUN = 6  # neighbouring questions are alike, so more tasks teach more than more questions
+N_DAMPED = 12  # within one batch of a run, so many candidates around each question lose the next amount of score
+DAMPING = 3
+COLLECTION_STEPS = 14  # in growing batches, about the 50 questions of a user's collection
+TINY_TASKS = 4
 OUTLOOK_MOMENTS = (3, 6, 10, 15, 22, 32, 45, 65, 90, 125, 175, 250)
 WEIGHTS_FILE = Path(__file__).parents[1] / "src/rarefind/discovery/ranking/weights.json"
 
@@ -56,21 +61,24 @@ def discovery_steps(search, truth, score):
 
     Later questions are asked a few at a time, which keeps long runs affordable.
     """
-    listed, rows = search.novelty.shortlist.points, search.novelty.shortlist.smoothed[0]
+    listed = search.novelty.shortlist.points
+    rows = search.novelty.shortlist.smoothed[0]
     points = [search.central]
     while len(points) < len(listed):
         evidence = evidence_of(points, truth)
-        scores, is_open = score(evidence), evidence.is_open[listed]
+        scores = score(evidence)
+        is_open = evidence.is_open[listed]
         left = np.where(is_open, scores, -np.inf)
         for _ in range(min(1 + len(points) // 8, is_open.sum())):
             yield points, evidence, scores
             best = left.argmax()
             points = [*points, listed[best]]
-            left[np.argsort(np.square(rows - rows[best]).sum(axis=1))[:12]] -= 3
+            sq_dist = np.square(rows - rows[best]).sum(axis=1)
+            left[np.argsort(sq_dist)[:N_DAMPED]] -= DAMPING
             left[best] = -np.inf
 
 
-def discovery_run(seed, experts, task, signals_of, length_power):
+def discovery_run(seed, *, experts, task, signals_of, length_power):
     """Some questions of one run, evenly spread. A run weighs as its length to `length_power`."""
     rng = np.random.default_rng([seed, 1])
     pool, truth = pool_of(*task(seed))
@@ -82,22 +90,26 @@ def discovery_run(seed, experts, task, signals_of, length_power):
     chosen = (np.arange(QUESTIONS_PER_RUN if steps else 0) + rng.random()) * len(steps) / QUESTIONS_PER_RUN
     for step, times in zip(*np.unique(chosen.astype(int), return_counts=True), strict=True):
         _, evidence, scores = steps[step]
-        signals, is_new = signals_of(search.novelty, evidence), ~np.isin(truth[listed], evidence.names)
+        signals = signals_of(search.novelty, evidence)
+        is_new = ~np.isin(truth[listed], evidence.names)
         candidates = stacked(signals, list(signals)), scores, evidence.is_open[listed], is_new, truth[listed]
         yield list(signals), sample_question(rng, *candidates, times * len(steps) ** length_power)
 
 
-def collection_run(seed, experts, best_only):
+def collection_run(seed, *, experts, best_only):
     """Collect two rare classes, each from one example and at times a few labels of other classes."""
     rng = np.random.default_rng([seed, 2])
     pool, truth = pool_of(*any_task(seed))
-    collector, sizes = Collector(pool), np.bincount(truth)
+    collector = Collector(pool)
+    sizes = np.bincount(truth)
     for wanted in rng.permutation(np.flatnonzero((sizes >= 4) & (sizes < 0.15 * len(truth))))[:2]:
         others = rng.permutation(np.flatnonzero(truth != wanted))[: rng.choice([0, 0, 5, 30])]
         points = [rng.choice(np.flatnonzero(truth == wanted)), *others]
-        for step in takewhile(lambda _, points=points: len(points) < len(truth), range(14)):
+        for step in takewhile(lambda _, points=points: len(points) < len(truth), range(COLLECTION_STEPS)):
             candidates, signals = collector.signals(evidence_of(points, truth), 0)
-            scores, classes, names = experts.score(signals), truth[candidates], list(signals)
+            scores = experts.score(signals)
+            classes = truth[candidates]
+            names = list(signals)
             if best_only:
                 yield names, single_row(stacked(signals, names)[:, scores.argmax()], classes[scores.argmax()] == wanted)
             elif rng.random() < 0.3:
@@ -108,7 +120,8 @@ def collection_run(seed, experts, best_only):
 def outlook_run(seed):
     """Moments of a run that goes on after the last class, as a user's would, and whether a find followed."""
     pool, truth = pool_of(*any_task(seed))
-    search, classes = Search(pool, make_shortlist(pool)), []
+    search = Search(pool, make_shortlist(pool))
+    classes = []
     for points, _, _ in islice(discovery_steps(search, truth, search.scores), OUTLOOK_MOMENTS[-1] + HORIZON):
         classes = truth[points]
     for n in OUTLOOK_MOMENTS:
@@ -118,54 +131,56 @@ def outlook_run(seed):
             yield list(signals), single_row(stacked(signals, list(signals))[:, 0], found)
 
 
-def run_to_list(run, seed, *arguments):
+def run_to_list(run, seed):
     shipped.cache_clear()  # a worker may have read the weights before they were written anew
     with rarefind.resources(threads=1), serial_blas():
-        return list(run(seed, *arguments))
+        return list(run(seed))
 
 
-def gather(run, seeds, *arguments):
-    runs = Parallel(-1)(delayed(run_to_list)(run, seed, *arguments) for seed in seeds)
+def gather(run, seeds):
+    runs = Parallel(-1)(delayed(run_to_list)(run, seed) for seed in seeds)
     names, questions = zip(*(pair for pairs in runs for pair in pairs if pair[1]), strict=True)
-    print(f"{run.__name__}: {len(questions):,} questions from {len(seeds):,} tasks", flush=True)
+    print(f"{len(questions):,} questions from {len(seeds):,} tasks", flush=True)
     return list(questions), names[0]
 
 
-def train_search(experts, rounds, run_arguments, **fitting):
+def train_search(experts, rounds, run, **fitting):
     """Each round adds the questions that the last round's experts run into, so they learn from their own faults."""
     questions = []
     for seeds in rounds:
-        more, names = gather(discovery_run, seeds, experts, *run_arguments)
+        more, names = gather(partial(run, experts=experts), seeds)
         questions += more
         experts = fit_experts(questions, names, ranking_gradient, **fitting)
     return experts
 
 
-def train_apart():
+def train_apart(seeds):
     """One linear expert: mixtures and networks fit these tables better, and new tables worse."""
     start = starting_experts({"gap_of_group": 1, "gap_to_classes": 0.5, "tail_most": 0.3, "agreement": -1})
-    rounds, run = (range(600), range(600, 2200)), (natural_task, Novelty.by_answers, 0)
+    rounds = [seeds(0, 600), seeds(600, 2200)]
+    run = partial(discovery_run, task=natural_task, signals_of=Novelty.by_answers, length_power=0)
     return {"apart": train_search(start, rounds, run, n_experts=1, dropout=0.25, rate=0.005)}
 
 
-def train_hidden():
+def train_hidden(seeds):
     start = starting_experts({"jump_most": 2.5, "gap_over_radius": 1})
-    rounds, run = (range(400), range(400, 1400)), (hidden_task, Novelty.for_hidden, 0.6)
+    rounds = [seeds(0, 400), seeds(400, 1400)]
+    run = partial(discovery_run, task=hidden_task, signals_of=Novelty.for_hidden, length_power=0.6)
     return {"hidden": train_search(start, rounds, run, n_experts=4, epochs=25, dropout=0.04, decay=0.1)}
 
 
-def train_collect():
+def train_collect(seeds):
     start = starting_experts({"plain_rank": -0.5, "relevant_rank": -0.5, "relevant_margin": 1})
-    questions, names = gather(collection_run, range(10_000, 10_700), start, False)
+    questions, names = gather(partial(collection_run, experts=start, best_only=False), seeds(10_000, 10_700))
     with_hits = [question for question in questions if question.hits.max() >= 0]
     ranking = fit_experts(with_hits, names, ranking_gradient, n_experts=3, epochs=15)
-    asked, _ = gather(collection_run, range(11_000, 11_400), ranking, True)
+    asked, _ = gather(partial(collection_run, experts=ranking, best_only=True), seeds(11_000, 11_400))
     chance = fit_experts(asked, names, chance_gradient, n_experts=2, dropout=0, decay=0.02)
     return {"collect": ranking, "collect_chance": chance}
 
 
-def train_outlook():
-    questions, names = gather(outlook_run, range(20_000, 20_500))
+def train_outlook(seeds):
+    questions, names = gather(outlook_run, seeds(20_000, 20_500))
     return {"outlook": fit_experts(questions, names, chance_gradient, n_experts=2, epochs=30, dropout=0, decay=0.02)}
 
 
@@ -175,12 +190,24 @@ def write(trained):
     WEIGHTS_FILE.write_text(f"{one_line_lists}\n")
 
 
+def check(trained):
+    for purpose, experts in trained.items():
+        if not np.isfinite(experts.weights).all() or set(experts.names) != set(shipped(purpose).names):
+            raise SystemExit(f"the weights for {purpose} are not finite, or not for the shipped signals")
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parts = {"apart": train_apart, "hidden": train_hidden, "collect": train_collect, "outlook": train_outlook}
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the outlook uses the first two")
-    for part in parser.parse_args().only:
-        write(parts[part]())
+    parser.add_argument("--tiny", action="store_true", help="run on a few tasks, and write nothing")
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        print(f"Training {name}", flush=True)
+        if arguments.tiny:
+            check(parts[name](lambda start, stop: range(start, start + TINY_TASKS)))
+        else:
+            write(parts[name](range))
 
 
 if __name__ == "__main__":

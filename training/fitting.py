@@ -7,7 +7,9 @@ import numpy as np
 from rarefind.discovery.ranking.experts import Experts
 
 BATCH = 32
-N_HITS, N_TOP_MISSES, N_ROWS = 32, 32, 96
+N_HITS = 32
+N_TOP_MISSES = 32
+N_ROWS = 96
 
 
 class Question(NamedTuple):
@@ -25,12 +27,15 @@ class Question(NamedTuple):
 def sample_question(rng, signals, scores, is_open, is_hit, classes, weight):
     """Hits of every class, the best-scored misses, and a weighted sample of the rest; `None` if there are too few."""
     order = np.argsort(-scores)
-    misses, hits = order[(is_open & ~is_hit)[order]], order[(is_open & is_hit)[order]]
+    misses = order[(is_open & ~is_hit)[order]]
+    hits = order[(is_open & is_hit)[order]]
     if len(misses) <= N_ROWS:
         return None
     names, sizes = np.unique(classes[hits], return_counts=True)
     names = names[np.argsort(sizes)][:N_HITS]
-    rows, counts, numbers = [], [], []
+    rows = []
+    counts = []
+    numbers = []
     for number, name in enumerate(names):
         own = hits[classes[hits] == name]
         n = min(len(own), (N_HITS - len(rows)) // (len(names) - number))
@@ -67,11 +72,13 @@ def fit_experts(questions, names, gradient, *, n_experts, epochs=12, dropout=0.1
     rng = np.random.default_rng(0)
     signals, log_counts, hits, weights = (np.array(part) for part in zip(*questions, strict=True))
     signals = signals.astype(np.float32)
-    mean, scale = signals[::7].mean(axis=(0, 1), dtype=float), signals[::7].std(axis=(0, 1), dtype=float) + 1e-3
+    mean = signals[::7].mean(axis=(0, 1), dtype=float)
+    scale = signals[::7].std(axis=(0, 1), dtype=float) + 1e-3
     signals -= mean.astype(np.float32)
     signals /= scale.astype(np.float32)
     parameters = np.float32(rng.normal(0, np.sqrt(0.05 / len(names)), (n_experts, len(names) + 1)))
-    momentum, power = np.zeros_like(parameters), np.zeros_like(parameters)
+    momentum = np.zeros_like(parameters)
+    power = np.zeros_like(parameters)
     n_steps = epochs * len(signals) // BATCH
     for step, batch in enumerate(rng.choice(len(signals), (n_steps, BATCH), p=weights / weights.sum()), 1):
         kept = np.float32((rng.random((BATCH, 1, len(names))) >= dropout) / (1 - dropout))

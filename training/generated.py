@@ -61,7 +61,8 @@ def unequal_groups(rng):
     n_columns = int(log_uniform(rng, 4, 50))
     sizes = np.geomspace(log_uniform(rng, 300, 1200), rng.integers(3, 10), rng.integers(4, 16)).astype(int)
     rank = rng.integers(2, min(n_columns, 12) + 1)
-    separation, has_spikes = log_uniform(rng, 2, 6) / np.sqrt(rank), rng.random() < 0.5
+    separation = log_uniform(rng, 2, 6) / np.sqrt(rank)
+    has_spikes = rng.random() < 0.5
     loadings = rng.normal(size=(rank, n_columns)) / np.sqrt(rank)
     noise = rng.normal(size=(n_columns, n_columns)) * rng.random((n_columns, 1)) ** 2 / np.sqrt(n_columns)
     noise += rng.uniform(0.2, 0.8) * np.eye(n_columns)

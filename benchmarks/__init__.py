@@ -1,0 +1,1 @@
+"""Measure rarefind beside its peers: `python -m benchmarks --help`."""

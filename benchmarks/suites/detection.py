@@ -1,0 +1,86 @@
+"""How well RareDetector finds a rare class."""
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, f1_score
+from sklearn.model_selection import StratifiedKFold
+
+import rarefind
+from benchmarks.harness import one_thread
+from benchmarks.peers import extra_trees, tuned_for_f1, z_scores
+from benchmarks.public_tables import DETECTION_DESIGN, by_design, detection_tables
+
+MAX_ROWS = 5000  # of a table; it keeps the suite to a few minutes
+POOL_ROWS = 1500
+PEERS = {
+    "extra trees": extra_trees(),
+    "LightGBM": LGBMClassifier(learning_rate=0.05, num_leaves=15, verbose=-1, n_jobs=1),
+    "logistic": LogisticRegression(C=10, max_iter=2000),
+}
+
+
+def sampled_tables(settings):
+    for name, frame, y in detection_tables(settings):
+        rows = np.sort(np.random.default_rng(0).permutation(len(y))[: settings.rows(MAX_ROWS)])
+        yield name, frame.iloc[rows], y[rows]
+
+
+def fold_results(frame, y, n_folds):
+    values = pd.DataFrame(z_scores(frame))
+    models = {"rarefind": (rarefind.RareDetector(), frame)}
+    models |= {name: (tuned_for_f1(peer), values) for name, peer in PEERS.items()}
+    for train, test in StratifiedKFold(n_folds, shuffle=True, random_state=0).split(frame, y):
+        for name, (model, X) in models.items():
+            model.fit(X.iloc[train], y[train])
+            yield {
+                "model": name,
+                "average precision": average_precision_score(y[test], model.predict_proba(X.iloc[test])[:, 1]),
+                "F1": f1_score(y[test], model.predict(X.iloc[test])),
+            }
+
+
+def accuracy(settings):
+    """Means of five stratified folds. The peers get z-scores, and thresholds tuned for F1 by cross-validation."""
+    with one_thread():
+        results = pd.DataFrame(
+            {"table": table, **result}
+            for table, frame, y in sampled_tables(settings)
+            for result in fold_results(frame, y, settings.count(5, tiny=2))
+        )
+    means = [group.assign(table=f"mean of {name}") for name, group in by_design(results, DETECTION_DESIGN).items()]
+    for measure in ("average precision", "F1"):
+        yield pd.concat([results, *means]).pivot_table(measure, "table", "model", sort=False).rename_axis(measure)
+
+
+def from_examples(frame, y, n_examples):
+    order = np.random.default_rng(n_examples).permutation(len(y))
+    examples = order[y[order] == 1][:n_examples]
+    rest = order[~np.isin(order, examples)]
+    pool, test = np.split(rest, [min(POOL_ROWS, len(rest) // 2)])
+    detector = rarefind.RareDetector().fit(frame.iloc[examples], y[examples], unlabeled=frame.iloc[pool])
+    values = z_scores(frame)
+    train = np.append(examples, pool)
+    trees = extra_trees().fit(values[train], np.isin(train, examples))
+    return {
+        "rarefind": average_precision_score(y[test], detector.alert_score(frame.iloc[test])),
+        "extra trees": average_precision_score(y[test], trees.predict_proba(values[test])[:, 1]),
+    }
+
+
+def few(settings):
+    """Mean average precision from a few labelled positives and an unlabelled pool, with one draw of each.
+
+    The pool hides more positives, at their natural rate. The trees take all of it as negative.
+    """
+    results = pd.DataFrame(
+        {"table": table, "positives": n_examples, **from_examples(frame, y, n_examples)}
+        for table, frame, y in sampled_tables(settings)
+        for n_examples in settings.some([1, 3, 10])
+    )
+    for name, group in by_design(results, DETECTION_DESIGN).items():
+        yield group.groupby("positives").mean(numeric_only=True).rename_axis(f"positives, {name}")
+
+
+PARTS = [accuracy, few]

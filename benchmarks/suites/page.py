@@ -1,0 +1,124 @@
+"""The labelling page as a user meets it, in headless Chromium, which must be on PATH."""
+
+import random
+import shutil
+import threading
+import time
+import uuid
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+import polars as pl
+from playwright.sync_api import sync_playwright
+
+import rarefind
+from benchmarks.generated_tables import payments
+from benchmarks.harness import answer, run_command, scratch_folder, server, table_of, tell_labels
+
+GOAL_KEYS = {"discover": "d", "collect": "m", "refine": "r"}
+LONGEST_PAUSE = 0.4  # seconds between key presses: a quick user, who leaves the server little idle time
+IDLE = "body[aria-busy=false]"
+# From the key's own time stamp to the end of the frame that shows the next row.
+STOPWATCH = """() => {
+  let pressed;
+  addEventListener("keydown", (event) => { pressed = event.timeStamp; }, true);
+  new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => window.report(performance.now() - pressed))))
+    .observe(document.getElementById("row-title"), { childList: true });
+  window.expectRow = () => { window.shown = new Promise((resolve) => { window.report = resolve; }); };
+}"""
+CLASS_KEYS = "buttons => buttons.map(button => [button.dataset.name, button.dataset.key])"
+
+
+@contextmanager
+def browser_page():
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(600_000)
+        yield page
+
+
+def key_milliseconds(page, truth, n_presses):
+    """The time of each press of a class's key. New classes are typed, and not timed."""
+    page.evaluate(STOPWATCH)
+    rng = random.Random(0)
+    times = []
+    while len(times) < n_presses:
+        row = int(page.inner_text("#row-title").removeprefix("Row ").replace(",", "")) - 1
+        key = dict(page.eval_on_selector_all("#classes button", CLASS_KEYS)).get(truth[row])
+        page.evaluate("expectRow()")
+        time.sleep(rng.uniform(0, LONGEST_PAUSE))
+        if key:
+            page.keyboard.press(key)
+            times.append(page.evaluate("shown"))
+        else:
+            page.keyboard.press("n")
+            page.keyboard.insert_text(truth[row])
+            page.keyboard.press("Enter")
+            page.evaluate("shown")
+    return times
+
+
+def keys(settings):
+    """From a key press to the frame that shows the next row, on 500,000 generated payments with 1,000 labels.
+
+    It includes the answer's way to the disk. The server and the browser share the machine.
+    """
+    frame = payments(settings.count(500_000, tiny=2000))
+    truth = frame.drop_in_place("kind")
+    discovery = rarefind.Discovery(frame)
+    answer(discovery, truth, settings.count(1000, tiny=30))
+    results = {}
+    with scratch_folder() as folder, browser_page() as page:
+        table = folder / "payments.parquet"
+        frame.write_parquet(table)
+        tell_labels(table, discovery.labels)
+        with server(table) as (_, url):
+            for goal, key in GOAL_KEYS.items():
+                page.goto(url)
+                page.wait_for_selector(IDLE)
+                page.keyboard.press(key)
+                page.wait_for_selector(IDLE)
+                times = key_milliseconds(page, truth, settings.count(50, tiny=2))
+                results[goal] = {"median": np.median(times), "95th percentile": np.quantile(times, 0.95)}
+    yield table_of(results, "ms")
+
+
+def answer_until_killed(table, rows, label, delay):
+    """Post answers as fast as they are confirmed, and kill the server `delay` seconds after the first."""
+    confirmed = {}
+    with server(table) as (process, url), httpx.Client(base_url=url, trust_env=False, timeout=None) as client:
+        killer = threading.Timer(delay, process.kill)
+        for row in rows:
+            fields = {"row": row, "label": label, "isNew": True, "action": uuid.uuid4().hex}
+            try:
+                client.post("api/answer", json=fields).raise_for_status()
+            except httpx.TransportError:
+                break
+            if not confirmed:
+                killer.start()
+            confirmed[row] = label
+    return confirmed
+
+
+def kills(settings):
+    """Kill the server while answers stream in, then look for every confirmed label in the export."""
+    n_kills = settings.count(100)
+    frame = payments(settings.count(20_000, tiny=2000)).drop("kind")
+    rows = iter(range(1, len(frame) + 1))
+    rng = random.Random(0)
+    confirmed = {}
+    with scratch_folder() as folder:
+        table = folder / "payments.csv"
+        frame.write_csv(table)
+        for kill in range(n_kills):
+            confirmed |= answer_until_killed(table, rows, f"run {kill % 9}", rng.uniform(0.02, 0.2))
+        run_command("export", table, "-o", folder / "export.csv")
+        kept = dict(pl.read_csv(folder / "export.csv").select("row", "label").iter_rows())
+    n_lost = len(confirmed.items() - kept.items())
+    yield table_of({n_kills: {"confirmed labels": len(confirmed), "lost": n_lost}}, "kills")
+    if n_lost:
+        raise RuntimeError("confirmed labels were lost")
+
+
+PARTS = [keys, kills]
