@@ -1,19 +1,37 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST ?= .venv-oldest
+PYTEST_OPTIONS := --numprocesses auto --dist loadfile -rs
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-oldest benchmarks test-benchmarks
 
 demo: .venv/.product
 	$(BIN)/rarefind demo
 
-test: .venv/.development
-	$(BIN)/pytest --numprocesses auto --dist loadfile -rs
+test: .venv/.test
+	$(BIN)/pytest $(PYTEST_OPTIONS)
 
-lint: .venv/.development
+lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/check-cycles
+
+# The tests on the oldest versions that pyproject.toml allows. The browser's tests depend on none of them, and the
+# command reference is written with the newest Typer.
+test-oldest: .venv/.product
+	$(BIN)/pip install --quiet "uv>=0.8"
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --refresh-package rarefind . --group test
+	$(OLDEST)/bin/pytest $(PYTEST_OPTIONS) --ignore-glob "tests/web/test_page*" -k "not command_reference"
+
+# The peers and tables for `python -m benchmarks` and `python -m training`.
+benchmarks: .venv/.benchmarks
+
+test-benchmarks: .venv/.benchmarks
+	$(BIN)/python -m benchmarks all --size tiny
+	$(BIN)/python -m training --tiny
 
 .venv/.product: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -21,6 +39,15 @@ lint: .venv/.development
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.development: .venv/.product
-	$(BIN)/pip install --quiet --group test --group lint
+.venv/.test: .venv/.product
+	$(BIN)/pip install --quiet --group test
+	touch $@
+
+.venv/.lint: .venv/.test
+	$(BIN)/pip install --quiet --group lint
+	touch $@
+
+.venv/.benchmarks: .venv/.test
+	$(BIN)/pip install --quiet --group benchmarks
+	$(BIN)/pip install --quiet --no-deps --group tables
 	touch $@
