@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rarefind.errors import InputError
+from rarefind.frames.formats import Format
 from rarefind.frames.parsing import type_column
-from rarefind.frames.spelling import Spelling
 
 
 def typed(cells, name="x", **hint):
-    return type_column(pl.Series(name, cells, pl.String), Spelling(**hint))
+    return type_column(pl.Series(name, cells, pl.String), Format(**hint))
 
 
 @pytest.mark.parametrize(
@@ -34,10 +34,10 @@ def typed(cells, name="x", **hint):
         ["１２３４.５", " -12 ", "'0.25"],
     ],
 )
-def test_spellings_of_numbers(cells):
+def test_formats_of_numbers(cells):
     result = typed([*cells, "n/a", "-", "None", None])
     assert result.values.to_list() == [1234.5, -12, 0.25, None, None, None, None]
-    assert result.strays.is_empty()
+    assert result.unparsed.is_empty()
 
 
 def test_other_cells_settle_a_thousands_mark():
@@ -78,7 +78,7 @@ MOMENTS = [dt.datetime(2024, 1, 31, 0, 5), dt.datetime(2023, 5, 4, 12, 30), dt.d
         "%a %b %d %H:%M:%S %Y",
     ],
 )
-def test_spellings_of_dates(form):
+def test_formats_of_dates(form):
     assert typed([moment.strftime(form) for moment in MOMENTS]).values.to_list() == MOMENTS
 
 
@@ -104,8 +104,8 @@ def test_times_durations_and_booleans():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["12", "1,234"], 'row 2, column "x": "1,234" .* --decimal'),
-        (["01/01/2024", "01/02/2024"], 'row 2, column "x": "01/02/2024" .* --date-order'),
+        (["12", "1,234"], 'row 2, column "x": "1,234" .*decimal'),
+        (["01/01/2024", "01/02/2024"], 'row 2, column "x": "01/02/2024" .*date.order'),
         ([f"24-01-{day}" for day in range(10, 20)], "year first"),
         (["31/01/2024", "01/31/2024"], 'row 2, .* other way round from "31/01/2024"'),
     ],
@@ -146,10 +146,10 @@ def test_codes_stay_as_written(cells):
 
 @pytest.mark.parametrize("word", ["ca. 3", "#DIV/0!", "<0.1", "5k", "see note"])
 @pytest.mark.parametrize("n_rows", [3, 1000])
-def test_one_stray_word_leaves_a_column_numeric(word, n_rows):
+def test_one_word_leaves_a_column_numeric(word, n_rows):
     result = typed([*map(str, range(n_rows)), word])
     assert result.values.to_list() == [*range(n_rows), None]
-    assert result.strays.to_list() == [n_rows]
+    assert result.unparsed.to_list() == [n_rows]
 
 
 def test_a_frequent_word_among_many_numbers_is_a_gap():

@@ -8,8 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rarefind.compute.process import require_polars
 from rarefind.errors import InputError
+from rarefind.frames.series import series_of, without_extension
 from rarefind.limits import check_width
+from rarefind.wording import listed
+
+LISTED_NAMES = 12  # about a line of them
 
 
 def as_frame(data: Any) -> pl.DataFrame:
@@ -17,34 +22,55 @@ def as_frame(data: Any) -> pl.DataFrame:
 
     Columns without names become x0, x1 and so on. A pandas index is left out: rows are positions.
     """
-    if isinstance(data, pl.LazyFrame):
-        data = data.collect()
-    if isinstance(data, pl.DataFrame):
-        frame = data
-    elif is_pandas(data):
-        check_width(data.shape[1])
-        types = set(data.dtypes.tolist())
-        if len(types) == 1 and isinstance(dtype := types.pop(), np.dtype) and dtype.kind in "biuf":
-            frame = pl.DataFrame(list(map(series_of, pandas_names(data), data.to_numpy().T)))  # no Series are made
-        else:
-            frame = pl.DataFrame(list(map(_from_pandas, pandas_names(data), (column for _, column in data.items()))))
-    elif isinstance(data, Mapping) and not hasattr(data, "toarray"):  # one sparse format is a dict
-        columns = list(map(series_of, unique_names(data), data.values()))
-        if len({len(column) for column in columns}) > 1:
-            raise InputError("the columns differ in length; give each one a value for every row")
-        frame = pl.DataFrame(columns)
-    elif isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        names = dict.fromkeys(name for row in data for name in row)
-        return as_frame({name: [row.get(name) for row in data] for name in names})
-    elif hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2 and not isinstance(data, pl.Series):
-        frame = pl.DataFrame(data)
-    elif isinstance(data, np.ndarray) and data.dtype.names:
-        return as_frame({name: data[name] for name in data.dtype.names})
-    else:
-        array = as_array(data)
-        frame = pl.DataFrame(list(map(series_of, array_names(array.shape[1]), array.T)))
+    require_polars()
+    frame = _converted(data)
     check_width(frame.width)
     return _flattened(frame)
+
+
+def _converted(data: Any) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame):
+        return data
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if is_pandas(data):
+        return _from_pandas(data)
+    if isinstance(data, Mapping) and not hasattr(data, "toarray"):  # one sparse format is a dict
+        return _from_columns(unique_names(data), data.values())
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return _converted({name: [row.get(name) for row in data] for name in names})
+    if hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2 and not isinstance(data, pl.Series):
+        return _from_arrow(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _converted({name: data[name] for name in data.dtype.names})
+    if hasattr(data, "colnames"):  # astropy's Table, which would lose its masks as an array
+        return _converted({name: data[name] for name in data.colnames})
+    array = as_array(data)
+    if isinstance(data, np.ma.MaskedArray):
+        array = data
+    return _from_columns(array_names(array.shape[1]), array.T)
+
+
+def _from_columns(names: list[str], columns: Iterable[Any]) -> pl.DataFrame:
+    check_width(len(names))
+    series = list(map(series_of, names, columns))
+    if len({len(column) for column in series}) > 1:
+        raise InputError("the columns differ in length; give each one a value for every row")
+    return pl.DataFrame(series)
+
+
+def _from_pandas(data: Any) -> pl.DataFrame:
+    dtype, *others = set(data.dtypes.tolist()) or [None]
+    if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":  # making a Series of each is slower
+        return _from_columns(pandas_names(data), data.to_numpy().T)
+    return _from_columns(pandas_names(data), (column for _, column in data.items()))
+
+
+def _from_arrow(data: Any) -> pl.DataFrame:
+    if hasattr(data, "column_names"):  # by column, since polars refuses repeated names and zones such as +05:30
+        return _from_columns(unique_names(data.column_names), data.columns)
+    return pl.DataFrame(data)
 
 
 def as_array(data: Any) -> np.ndarray:
@@ -54,8 +80,12 @@ def as_array(data: Any) -> np.ndarray:
     if hasattr(data, "toarray"):
         raise InputError("sparse input is not supported; pass a dense array, such as X.toarray()")
     if isinstance(data, np.ma.MaskedArray):
-        data = np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
-    array = np.array(data, dtype=object) if isinstance(data, list | tuple) else np.asarray(data)
+        wide_enough = float if data.dtype.kind in "biuf" else object
+        array = np.asarray(data.astype(wide_enough).filled(np.nan))
+    elif isinstance(data, list | tuple):
+        array = np.array([row.tolist() if np.ma.isMaskedArray(row) else row for row in data], dtype=object)
+    else:
+        array = np.asarray(data)
     if array.ndim != 2:
         raise InputError(
             f"expected a 2D table with rows of one length, not shape {array.shape}. Reshape your data: "
@@ -79,13 +109,14 @@ def array_names(n_columns: int) -> list[str]:
 
 def pandas_names(data: Any) -> list[str]:
     names = data.columns.tolist()
-    return array_names(len(names)) if names == list(range(len(names))) else unique_names(names)
+    if names == list(range(len(names))):
+        return array_names(len(names))
+    return unique_names(names)
 
 
 def unique_names(names: Iterable[Any]) -> list[str]:
     """Column names as text, with a name for each blank one and a number after each repeated one."""
-    written = [("" if name is None else str(name)) or f"column_{j}" for j, name in enumerate(names, 1)]
-    written = [f"{name}_" if _is_pattern(name) else name for name in written]
+    written = [_usable_name(name, position) for position, name in enumerate(names, 1)]
     taken = set(written)
     if len(taken) == len(written):
         return written
@@ -99,6 +130,14 @@ def unique_names(names: Iterable[Any]) -> list[str]:
         else:
             copies[name] = 1
     return written
+
+
+def _usable_name(name: Any, position: int) -> str:
+    if name is None or not str(name):
+        return f"column_{position}"
+    if _is_pattern(str(name)):
+        return f"{name}_"
+    return str(name)
 
 
 def _is_pattern(name: str) -> bool:
@@ -115,85 +154,39 @@ def find_columns(wanted: str | int | Iterable[str | int] | None, names: Sequence
     """The table's names for the wanted columns, given by name or position. Case and spacing may differ."""
     if wanted is None:
         return []
+    if isinstance(wanted, str | int | np.integer):
+        wanted = [wanted]
     known = set(names)
-    found = []
-    for name in [wanted] if isinstance(wanted, str | int | np.integer) else wanted:
-        if str(name) in known:
-            found.append(str(name))
-        elif isinstance(name, int | np.integer) and 0 <= name < len(names):
-            found.append(names[name])
-        elif len(alike := [other for other in names if plain_name(other) == plain_name(str(name))]) == 1:
-            found.append(alike[0])
-        else:
-            close = difflib.get_close_matches(str(name), names, n=1)
-            listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
-            hint = f'did you mean "{close[0]}"?' if close else f"its columns are {listed}"
-            if "," in str(name) and {*map(plain_name, str(name).split(","))} <= {*map(plain_name, names)}:
-                hint = "name each column by itself, repeating the option"
-            raise InputError(f'the table has no column "{name}"; {hint}')
-    return found
+    return [str(name) if str(name) in known else _find_loosely(name, names) for name in wanted]
 
 
-def series_of(name: str, values: Any) -> pl.Series:
-    """A column from an array or from Python objects. Objects of mixed types become text."""
-    if isinstance(values, pl.Series):
-        return values.alias(name)
-    if hasattr(values, "isna"):
-        return _from_pandas(name, values)
-    if isinstance(values, np.ndarray):
-        if values.dtype.kind == "c":
-            raise InputError(f'Complex data not supported: split column "{name}" into real and imaginary parts')
-        if values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8):
-            values = values.astype(np.float64)
-        elif values.dtype.kind in "mM":
-            values = values.astype(f"{values.dtype.kind}8[us]")
-        if values.dtype.kind in "biufmM":
-            return pl.Series(name, np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
-        values = values.tolist()
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise InputError(f'column "{name}" is a single value; give a list with a value for each row')
-    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values]
-    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
-    types = set(map(type, cells)) - {type(None)}
-    try:
-        if float in types and types <= {bool, int, float}:
-            return pl.Series(name, cells, dtype=pl.Float64)
-        if types and types <= {list, tuple, np.ndarray}:
-            return pl.Series(
-                name, [cell if cell is None else np.asarray(cell).tolist() for cell in cells], strict=False
-            )
-        if len(types) <= 1 and (series := pl.Series(name, cells)).dtype != pl.Object:
-            return series
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-        pass  # polars has no one type for these objects
-    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], dtype=pl.String)
-
-
-def _from_pandas(name: str, column: Any) -> pl.Series:
-    """polars' own conversion needs pyarrow for text, and fails on a column of mixed objects."""
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return series_of(name, column.to_numpy())
-    if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(name, column.array.__arrow_array__())
-    if getattr(dtype, "tz", None) is not None:
-        return series_of(name, column.dt.tz_localize(None).to_numpy())
-    if dtype.name == "category":
-        codes = pl.Series(column.cat.codes.to_numpy())
-        values = _from_pandas(name, dtype.categories.to_series()).cast(pl.String)
-        return values.gather(codes.set(codes < 0, None)).cast(pl.Categorical)
-    return series_of(name, column.to_numpy(dtype=object, na_value=None))
+def _find_loosely(wanted: str | int, names: Sequence[str]) -> str:
+    if isinstance(wanted, int | np.integer) and 0 <= wanted < len(names):
+        return names[wanted]
+    text = str(wanted)
+    alike = [name for name in names if plain_name(name) == plain_name(text)]
+    if len(alike) == 1:
+        return alike[0]
+    if "," in text and {*map(plain_name, text.split(","))} <= {*map(plain_name, names)}:
+        advice = "name each column by itself, repeating the option"
+    elif close := difflib.get_close_matches(text, names, n=1):
+        advice = f'did you mean "{close[0]}"?'
+    else:
+        advice = f"its columns are {listed(names, LISTED_NAMES)}"
+    raise InputError(f'the table has no column "{text}"; {advice}')
 
 
 def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
-    """Each field of a nested record as a column of its own, and a usable name for each column."""
+    """Each field of a nested record as a column of its own, plain types, and a usable name for each column."""
     is_named = all(name and not _is_pattern(name) for name in frame.columns)
-    if is_named and not any(isinstance(dtype, pl.Struct) for dtype in frame.dtypes):
+    if is_named and not any(isinstance(dtype, pl.Struct | pl.BaseExtension) for dtype in frame.dtypes):
         return frame
     columns = []
     for column in frame:
-        if isinstance(column.dtype, pl.Struct):
+        if isinstance(column.dtype, pl.BaseExtension):
+            columns.append(without_extension(column))
+        elif isinstance(column.dtype, pl.Struct):
             columns += [field.alias(f"{column.name}.{field.name}") for field in column.struct.unnest()]
         else:
             columns.append(column)
-    return as_frame(pl.DataFrame(list(map(pl.Series.alias, columns, unique_names(c.name for c in columns)))))
+    return as_frame(_from_columns(unique_names(column.name for column in columns), columns))

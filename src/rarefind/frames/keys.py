@@ -7,12 +7,13 @@ import polars as pl
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.frames.convert import plain_name
+from rarefind.frames.gaps import GAP_WORDS, blanked, distinct_if_few, without
 from rarefind.frames.mixing import mix, number_bits
 from rarefind.frames.numbers import CODE, EXACT_INTEGERS
-from rarefind.frames.spelling import GAP_WORDS, blanked, distinct_if_few
 from rarefind.frames.text import as_text
 
-BLOCK_ITEMS = 2**16
+BLOCK_ITEMS = 2**16  # letters or entries at a time, whose words then stay in the processor's cache
+COLUMN_BLOCKS = 8  # each holds a digest for every row, so more would cost memory
 
 _TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]{8,18})?$"
@@ -23,7 +24,7 @@ def row_keys(frame: pl.DataFrame) -> pl.Series:
     """For each row, "r" and 16 hex digits that depend only on its cells and on their columns' names.
 
     The order of rows and columns, the file format, the letter case of names, a number's storage type and empty cells
-    make no difference. Identical rows have the same key.
+    make no difference. A time counts by its local clock. Identical rows have the same key.
 
     Examples
     --------
@@ -31,7 +32,8 @@ def row_keys(frame: pl.DataFrame) -> pl.Series:
     True
     """
     digests = np.zeros(len(frame), np.uint64)
-    for _, part in map_blocks(_digest_columns, frame, n_items=frame.width, block_size=frame.width // 8 + 1, local=True):
+    block_size = frame.width // COLUMN_BLOCKS + 1
+    for _, part in map_blocks(_digest_columns, frame, n_items=frame.width, block_size=block_size, local=True):
         digests += part
     digits = np.frombuffer(mix(digests).astype(">u8").tobytes().hex().encode(), "S16")
     return ("r" + pl.Series(digits, dtype=pl.Binary).cast(pl.String)).alias("key")
@@ -42,14 +44,14 @@ def _digest_columns(frame: pl.DataFrame, start: int, stop: int) -> np.ndarray:
     columns = frame[:, start:stop]
     names = _text_bits(pl.Series(list(map(plain_name, columns.columns)), dtype=pl.String))
     for column, name in zip(columns, names, strict=True):
-        bits = _cell_bits(column)
+        bits = cell_bits(column)
         filled = bits != _GAP
         bits ^= name
         np.add(digests, mix(bits), out=digests, where=True if filled.all() else filled)
     return digests
 
 
-def _cell_bits(column: pl.Series) -> np.ndarray:
+def cell_bits(column: pl.Series) -> np.ndarray:
     """64 bits for each cell. A number or an ISO date has the same bits whether it is typed or is text."""
     if column.dtype == pl.Float32:  # 0.1 in single precision is the 0.1 that a text file would hold
         column = column.cast(pl.String).cast(pl.Float64)
@@ -60,27 +62,37 @@ def _cell_bits(column: pl.Series) -> np.ndarray:
     dtype = column.dtype
     if dtype == pl.Float64 or (dtype.is_integer() and not (column.cast(pl.Float64).abs() >= EXACT_INTEGERS).any()):
         return number_bits(column.cast(pl.Float64).to_numpy())
+    if dtype == pl.Datetime:
+        column = column.dt.replace_time_zone(None)
     if dtype in (pl.Date, pl.Datetime):
-        clock = column.dt.replace_time_zone(None) if dtype == pl.Datetime else column
-        return number_bits(clock.dt.epoch("us").to_numpy())
+        return number_bits(column.dt.epoch("us").to_numpy())
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         return _vector_bits(column.cast(pl.List(pl.Float32)))
     text = as_text(column)
-    spellings = distinct_if_few(text)
-    cells = blanked(spellings, GAP_WORDS).str.normalize("NFC").replace(_TRUTHS)
+    distinct = distinct_if_few(text)
+    bits = _written_bits(distinct)
+    if distinct is text:
+        return bits
+    return text.replace_strict(distinct, bits, return_dtype=pl.UInt64).to_numpy(writable=True)
+
+
+_cell_bits = cell_bits  # the earlier name, until its last user has moved
+
+
+def _written_bits(text: pl.Series) -> np.ndarray:
+    """The bits of the plain number or ISO date that a cell holds, or else those of its letters."""
+    cells = blanked(text, GAP_WORDS).str.normalize("NFC").replace(_TRUTHS)
     numbers = cells.cast(pl.Float64, strict=False)
-    numbers = numbers.set((cells.str.contains(CODE) | (numbers.abs() >= EXACT_INTEGERS)).fill_null(False), None)
-    if (is_date := cells.str.contains(_ISO_DATE)).any():
-        full = (
-            cells.set(~is_date.fill_null(False), None).str.replace("T", " ").str.replace("^(.{10})$", "${1} 00:00:00")
-        )
-        numbers = numbers.fill_null(full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False).dt.epoch("us"))
+    numbers = without(numbers, cells.str.contains(CODE) | (numbers.abs() >= EXACT_INTEGERS))
+    is_date = cells.str.contains(_ISO_DATE)
+    if is_date.any():
+        dates = without(cells, ~is_date).str.replace("T", " ")
+        dates = dates.str.replace("^(.{10})$", "${1} 00:00:00")
+        numbers = numbers.fill_null(dates.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False).dt.epoch("us"))
     bits = number_bits(numbers.to_numpy())
     is_word = numbers.is_null() & cells.is_not_null()
     bits[is_word.to_numpy()] = _text_bits(cells.filter(is_word))
-    if spellings is text:
-        return bits
-    return text.replace_strict(spellings, bits, return_dtype=pl.UInt64).to_numpy(writable=True)
+    return bits
 
 
 def _text_bits(text: pl.Series) -> np.ndarray:

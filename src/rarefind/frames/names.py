@@ -1,9 +1,5 @@
-"""What a column's name suggests. A name alone decides nothing: the values have to agree."""
+"""Moved to `name_patterns`."""
 
-import re
+from rarefind.frames.name_patterns import CLOCK_NAME, CODE_NAME, DATE_NAME, SERIAL_NAME, TIME_NAME
 
-CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|zip|zip_?code|post_?code|postal.code)$|^id[\W_])|[a-z]I[dD]$")
-SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|number|key|ref|serial|idx|row|objid)\.?$|^(index|#|unnamed: 0)$")
-CLOCK_NAME = re.compile(r"(?i)^(t|time|step|tick|frame|index|row|day)$|timestamp|elapsed|uptime|cumul|counter|^seq")
-DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|datum|timestamp|created|updated)([\W_]|$)|^(day|when)$|_at$)|Date")
-TIME_NAME = re.compile(r"(?i)time|epoch|unix|modified|(^|[\W_])(ts|t|start|end)([\W_]|$)")
+__all__ = ["CLOCK_NAME", "CODE_NAME", "DATE_NAME", "SERIAL_NAME", "TIME_NAME"]

@@ -1,92 +1,130 @@
-"""Give a column of text its type. Files and users' frames both come through here."""
+"""Give a column of text its type. Files and users' frames both come through here.
 
+A sample of the cells suggests a kind, the whole column is read as that kind, and the result stands if the cells that
+are left unparsed look like slips and not like codes.
+"""
+
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
-from rarefind.frames.dates import read_dates, read_durations, read_times
-from rarefind.frames.names import CODE_NAME, DATE_NAME
-from rarefind.frames.numbers import CODE, EXACT_INTEGERS, NUMBER_START, read_numbers, read_vectors
-from rarefind.frames.spelling import GAP_WORDS, NO_VALUE_WORDS, UNKNOWN, AmbiguousCell, Spelling, blanked
+from rarefind.frames.clocks import read_durations, read_times
+from rarefind.frames.dates import plausible_dates, read_dates
+from rarefind.frames.formats import UNKNOWN, AmbiguousCell, Format, Typed
+from rarefind.frames.gaps import GAP_WORDS, NO_VALUE_WORDS, blanked, without
+from rarefind.frames.name_patterns import CODE_NAME, DATE_NAME
+from rarefind.frames.numbers import CODE, EXACT_INTEGERS, NUMBER_START, plausible_numbers, read_numbers, read_vectors
+from rarefind.frames.zones import usual_zone
 
-FIRST_LOOK = 500  # cells that decide whether a type is worth trying on the whole column
-STRAY_SHARE = 0.1
+__all__ = ["Typed", "clean_text", "type_column"]
+
+SAMPLE_CELLS = 500  # these show a share of the column to within about five points
+UNPARSED_SHARE = 0.1  # slips are rarer than this
+SAMPLE_UNPARSED_SHARE = 0.3  # a sample only rules a kind out, so it errs towards trying
 FEW_VALUES = 30  # a column with no more numbers than this, and with words that recur, holds codes
+MOST_PLACEHOLDERS = 2  # different words that may stand for a value any number of times: "<LOD", "Pending"
+LEAST_CODES = 3  # different cells such as C5001 that make a column of numbers one of codes
 
 _IP_ADDRESS = r"^(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})(?:\.|$)){4}$"
 _DAY_AND_MONTH = r"^[0-9]{1,2} ?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_SIGNS_OF_A_TYPE = (  # two quick searches that spare most columns of words the forms in `_likely_kind`
-    r"(?i)\d|true|fals|wahr|vrai|faux",
-    rf"{NUMBER_START}|\d[-/. ].*\d|:\d\d|\[|(?i:inf|true|fals|wahr|vrai|faux)",
+_TRUTH_START = r"(?i:true|fals|wahr|vrai|faux)"
+_DATE_LIKE = r"\d[-/. 年년].*\d|^\d\d?[A-Za-z]{3}\d\d|^\d{8}[T_]"
+_SIGNS_OF_A_TYPE = (  # two quick searches that spare most columns of words a search for each kind
+    rf"\d|{_TRUTH_START}",
+    rf"{NUMBER_START}|{_DATE_LIKE}|:\d\d|\[|(?i:inf)|{_TRUTH_START}",
 )
 _TRUTH = {"true": True, "wahr": True, "vrai": True, "false": False, "falsch": False, "faux": False}
 _LOOSE_TRUTH = _TRUTH | dict.fromkeys(("yes", "y", "t", "1"), True) | dict.fromkeys(("no", "n", "f", "0"), False)
 
 
-class Typed(NamedTuple):
-    values: pl.Series
-    spelling: Spelling
-    strays: pl.Series  # the rows whose cells are neither of the column's type nor a word for a gap
-
-
-def _read_booleans(text: pl.Series, hint: Spelling, *, settle: bool = True) -> tuple[pl.Series, Spelling]:
-    words = _LOOSE_TRUTH if settle else _TRUTH
+def _truths(text: pl.Series, words: dict[str, bool]) -> pl.Series:
     truths = {cell: words[cell.lower()] for cell in text.drop_nulls().unique() if cell.lower() in words}
     values = text.is_in([cell for cell, truth in truths.items() if truth])
-    return values.set(~text.is_in(list(truths)).fill_null(False), None), hint
+    return without(values, ~text.is_in(list(truths)))
 
 
-_READERS = {
-    "number": read_numbers,
-    "date": read_dates,
-    "time": read_times,
-    "duration": read_durations,
-    "boolean": _read_booleans,
-    "vector": read_vectors,
+def _read_booleans(text: pl.Series, hint: Format) -> Typed:
+    return Typed(text, _truths(text, _LOOSE_TRUTH), hint)
+
+
+class _Parser(NamedTuple):
+    looks: str  # a pattern that is quick to search for, and that every cell of the kind has
+    read: Callable[[pl.Series, Format], Typed]
+    attempt: Callable[[pl.Series, Format], pl.Series] | None = None  # for a sample, if `read` is too strict or too lax
+
+
+_PARSERS = {  # the earlier one wins a tie
+    "date": _Parser(_DATE_LIKE, read_dates, plausible_dates),
+    "number": _Parser(rf"{NUMBER_START}[^:]*$|(?i:inf)", read_numbers, plausible_numbers),
+    "time": _Parser(r"^\d+:\d\d", read_times),
+    "duration": _Parser(r"^[-'\d].*:\d\d", read_durations),
+    "boolean": _Parser(f"^{_TRUTH_START}", _read_booleans, lambda text, _: _truths(text, _TRUTH)),
+    "vector": _Parser(r"^[\[({]", read_vectors),
 }
 
 
-def type_column(text: pl.Series, hint: Spelling = UNKNOWN) -> Typed:
-    """The column's values in the type that nearly all its cells have, or in the hint's kind if it gives one."""
-    kind = hint.kind or _likely_kind(text.drop_nulls().gather_every(text.count() // FIRST_LOOK + 1))
+def type_column(text: pl.Series, hint: Format = UNKNOWN) -> Typed:
+    """The column's values in the type that nearly all its cells have, or in the hint's kind if it gives one.
+
+    Examples
+    --------
+    >>> typed = type_column(pl.Series(["1.234,5 kg", "12 kg", "n/a", "heavy"]))
+    >>> typed.values.to_list(), typed.format.decimal, typed.unparsed.to_list()
+    ([1234.5, 12.0, None, None], ',', [3])
+    """
+    kind = hint.kind or _likely_kind(text, hint)
     if kind in ("date", "boolean"):  # most such columns need no cleaning, and a cell that does is not read
         with suppress(AmbiguousCell):
-            if (typed := _read_as(text, hint._replace(kind=kind))).strays.is_empty():
+            typed = _read_as(kind, text, hint)
+            if typed.unparsed.is_empty():
                 return typed
-    if kind in _READERS:
+    if kind in _PARSERS:
         cells = blanked(text, NO_VALUE_WORDS)
-        if hint.kind or not (kind == "number" and _are_codes(cells)):
-            typed = _read_as(cells, hint._replace(kind=kind))
-            if hint.kind or _are_strays(cells.gather(typed.strays), typed.values.drop_nulls()):
+        if hint.kind:
+            return _read_as(kind, cells, hint)
+        if kind != "number" or not _are_codes(cells):
+            typed = _read_as(kind, cells, hint)
+            if _are_slips(cells, typed.values, UNPARSED_SHARE, hint):
                 return typed
-    return Typed(text, Spelling("text"), pl.Series(dtype=pl.UInt32))
+    return Typed(text, text, Format("text"))
 
 
-def _read_as(cells: pl.Series, hint: Spelling) -> Typed:
-    values, spelling = _READERS[hint.kind](cells, hint)
-    return Typed(values, spelling, (values.is_null() & cells.is_not_null()).arg_true())
+def _read_as(kind: str, cells: pl.Series, hint: Format) -> Typed:
+    typed = _PARSERS[kind].read(cells, hint._replace(kind=kind))
+    if kind == "number" and hint.learned and len(typed.unparsed):  # a flag that was 0 and 1 may come back as words
+        return replace(typed, values=typed.values.fill_null(_truths(cells, _LOOSE_TRUTH).cast(typed.values.dtype)))
+    if typed.utc_offsets is not None and not hint.zone:
+        return replace(typed, format=typed.format._replace(zone=usual_zone(typed.values, typed.utc_offsets)))
+    return typed
 
 
-def _likely_kind(sample: pl.Series) -> str:
+def _likely_kind(text: pl.Series, hint: Format) -> str:
+    """The kind that reads most cells of a sample, or "" if none reads enough."""
+    sample = text.drop_nulls().gather_every(text.count() // SAMPLE_CELLS + 1)
     if not all(sample.str.contains(sign).any() for sign in _SIGNS_OF_A_TYPE):
         return ""
     sample = blanked(sample, NO_VALUE_WORDS).drop_nulls()
-    worth_trying = {
-        "date": r"\d[-/. ].*\d" + (r"|^\d{5}" if DATE_NAME.search(sample.name) else ""),
-        "number": rf"{NUMBER_START}[^:]*$|(?i:inf)",
-        "time": r"^\d+:\d\d",
-        "duration": r"^[-'\d].*:\d\d",
-        "boolean": r"(?i)^(?:true|fals|wahr|vrai|faux)",
-        "vector": r"^\[",
-    }
-    best, most = "", len(sample) / 2
-    fits = sample.to_frame().select(pl.first().str.contains(form).sum().alias(k) for k, form in worth_trying.items())
-    for kind, n_fitting in fits.row(0, named=True).items():
-        if n_fitting > most:
-            values, _ = _READERS[kind](sample, Spelling(), settle=False)
-            if values.count() > most and _are_strays(sample.filter(values.is_null()), values.drop_nulls(), slack=3):
-                best, most = kind, values.count()
+    looks = {kind: parser.looks for kind, parser in _PARSERS.items()}
+    if DATE_NAME.search(sample.name) or (not hint.format1 and sample.str.contains(r"\d[-/.]\w+[-/.]\d").any()):
+        looks["date"] += r"|^\d{5}"  # a spreadsheet's day numbers
+    searches = [pl.first().str.contains(pattern).sum().alias(kind) for kind, pattern in looks.items()]
+    n_alike = sample.to_frame().select(searches).row(0, named=True)
+    best = ""
+    most = 0.0
+    for kind, parser in _PARSERS.items():
+        to_beat = max(most, len(sample) / 2)
+        if kind == "date" and not hint.format1:
+            to_beat = len(sample) * UNPARSED_SHARE  # most dates may be still to come
+        if n_alike[kind] <= to_beat:
+            continue
+        bare_hint = Format(format1=hint.format1)
+        values = parser.attempt(sample, bare_hint) if parser.attempt else parser.read(sample, bare_hint).values
+        if values.count() > to_beat and _are_slips(sample, values, SAMPLE_UNPARSED_SHARE, hint):
+            best = kind
+            most = values.count()
     return best
 
 
@@ -96,31 +134,39 @@ def _are_codes(cells: pl.Series) -> bool:
         return True
     if cells.str.contains(r"^[0-9]+\p{L}+$").all() and cells.n_unique() <= FEW_VALUES:
         return True
-    if not cells.str.contains(r"^[0-9]+(?:\.0+)?$").all() and CODE_NAME.search(cells.name):
+    if CODE_NAME.search(cells.name) and not cells.str.contains(r"^[0-9]+(?:\.0+)?$").all():
         return True
     suspects = cells.filter(cells.str.contains(CODE))
-    lossy = suspects.str.starts_with("0") | suspects.cast(pl.Int64, strict=False).is_null()
-    return lossy.any() and not cells.str.contains(r"[.,][0-9]").any()
+    is_lossy = suspects.str.starts_with("0") | suspects.cast(pl.Int64, strict=False).is_null()
+    return is_lossy.any() and not cells.str.contains(r"[.,][0-9]").any()
 
 
-def _are_strays(others: pl.Series, values: pl.Series, slack: int = 1) -> bool:
-    """Whether the cells that are not of a type are slips, and not values of a column of codes."""
-    if others.is_empty():
+def _are_slips(cells: pl.Series, values: pl.Series, share: float, hint: Format) -> bool:
+    """Whether the cells that have no value are slips and placeholders, and not values of a column of codes."""
+    if values.null_count() == cells.null_count():
         return True
-    n_words = others.n_unique()
-    if values.dtype.is_numeric():
-        is_code = others.str.contains(r"^\S*(?:\p{L}\S*\d|\d\S*\p{L})\S*$")
-        if others.filter(is_code).n_unique() >= 3 or (values.abs() >= EXACT_INTEGERS).all():
-            return False
-    if values.n_unique() <= FEW_VALUES and len(others) > max(2, n_words):
+    unparsed = cells.filter(values.is_null()).drop_nulls()
+    values = values.drop_nulls()
+    n_words = unparsed.n_unique()
+    if (
+        values.dtype == pl.Datetime and not hint.format1 and values.n_unique() > FEW_VALUES
+    ):  # nobody writes codes as dates
+        if n_words <= MOST_PLACEHOLDERS and not unparsed.str.contains(r"\d").any():
+            return len(values) > 0
+    elif values.n_unique() <= FEW_VALUES and len(unparsed) > max(MOST_PLACEHOLDERS, n_words):
         return False
-    few = len(others) <= max(1, slack * STRAY_SHARE * (len(values) + len(others)))
-    return len(values) > len(others) and (few or n_words <= 2)
+    if values.dtype.is_numeric():
+        is_code = unparsed.str.contains(r"^\S*(?:\p{L}\S*\d|\d\S*\p{L})\S*$")
+        if unparsed.filter(is_code).n_unique() >= LEAST_CODES or (values.abs() >= EXACT_INTEGERS).all():
+            return False
+    are_few = len(unparsed) <= max(1, share * cells.count())
+    return len(values) > len(unparsed) and (are_few or n_words <= MOST_PLACEHOLDERS)
 
 
 def clean_text(text: pl.Series) -> pl.Series:
     """Text without spaces at its ends, and with null for a gap. Among two-letter codes, NA is a code."""
     cells = blanked(text, GAP_WORDS)
-    if cells.null_count() > text.null_count() and cells.count() and cells.str.contains("^[A-Z]{2}$").all():
+    has_gap_words = cells.null_count() > text.null_count()
+    if has_gap_words and cells.count() and cells.str.contains("^[A-Z]{2}$").all():
         return blanked(text, [word for word in GAP_WORDS if word != "na"])
     return cells

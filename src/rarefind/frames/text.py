@@ -4,7 +4,9 @@ import json
 
 import polars as pl
 
-from rarefind.frames.spelling import GAP_WORDS
+from rarefind.frames.clocks import MICROSECONDS_A_DAY
+from rarefind.frames.gaps import GAP_WORDS
+from rarefind.frames.zones import as_iso_text, split_zone
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -15,11 +17,12 @@ def as_text(column: pl.Series) -> pl.Series:
     if dtype == pl.Binary:
         return column.bin.encode("hex")
     if dtype == pl.Duration:
-        microseconds, day = column.dt.total_microseconds(), 86_400_000_000
-        clock = (microseconds % day * 1000).cast(pl.Time).dt.to_string("%H:%M:%S%.f")
-        return (microseconds // day).cast(pl.String) + " days " + clock
+        microseconds = column.dt.total_microseconds()
+        days = microseconds // MICROSECONDS_A_DAY
+        clock = (microseconds % MICROSECONDS_A_DAY * 1000).cast(pl.Time)
+        return days.cast(pl.String) + " days " + clock.dt.to_string("%H:%M:%S%.f")
     if dtype == pl.Datetime:
-        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+        return as_iso_text(*split_zone(column))
     if dtype.is_nested() or dtype == pl.Object:
         cells = [
             cell if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in column.to_list()
@@ -30,11 +33,14 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def folded(text: pl.Series) -> pl.Series:
     """Text without case, letter width, stray spaces, a closing full stop or ".0"; null for a word that means a gap."""
-    return with_folded(pl.LazyFrame({"value": text})).select(pl.col("plain").alias(text.name)).collect().to_series()
+    table = with_folded(pl.LazyFrame({"value": text}))
+    return table.select("plain").collect().to_series().alias(text.name)
 
 
 def with_folded(table: pl.LazyFrame) -> pl.LazyFrame:
     """The table with a column "plain", which is its column "value" folded."""
     cell = pl.col("value").str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-    cell = cell.str.replace_all(r"\s{2,}|[^\S ]", " ").str.replace(r"^(-?[0-9]+)\.0+$|(\pL)\.$", "${1}${2}")
-    return table.with_columns(plain=cell).with_columns(plain=pl.when(~pl.col("plain").is_in(GAP_WORDS)).then("plain"))
+    cell = cell.str.replace_all(r"\s{2,}|[^\S ]", " ")
+    cell = cell.str.replace(r"^(-?[0-9]+)\.0+$|(\pL)\.$", "${1}${2}")
+    unless_gap = pl.when(~pl.col("plain").is_in(GAP_WORDS)).then("plain")
+    return table.with_columns(plain=cell).with_columns(plain=unless_gap)

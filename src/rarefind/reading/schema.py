@@ -1,129 +1,99 @@
 """Type the text columns of a file, chunk after chunk, in one way."""
 
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from rarefind.compute.blocks import map_blocks
-from rarefind.errors import InputError
-from rarefind.frames.names import CODE_NAME, DATE_NAME
-from rarefind.frames.numbers import EITHER_MARK
-from rarefind.frames.parsing import Typed, clean_text, type_column
-from rarefind.frames.spelling import UNKNOWN, AmbiguousCell, Spelling, distinct_if_few, place
+from rarefind.errors import InputError, option
+from rarefind.frames.formats import NO_UNIT, UNKNOWN, AmbiguousCell, Format, Typed, place
+from rarefind.frames.gaps import distinct_if_few
+from rarefind.frames.name_patterns import DATE_NAME
+from rarefind.frames.parsing import clean_text, type_column
 from rarefind.frames.writing import unguarded
+from rarefind.frames.zones import as_iso_text, join_zone
 from rarefind.limits import MAX_CELL_BYTES
 from rarefind.reading.layout import Notes
+from rarefind.reading.plain_numbers import cast_all, plain_numbers
 
-FIRST_CELLS = 16
 CELLS_PER_BLOCK = 2**18  # of text to clean; fewer are not worth a thread
+PROBED_CELLS = 100  # if these are all words for a gap, a column's kind is left for a later chunk to show
+LEAST_MISFITS = 3  # a chunk with this many unparsed cells and no value at all is not a slip
 
-_USUAL_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "NaN", "nan", "?"]
-_PLAIN = (Spelling(), Spelling("number"), Spelling("number", "."))
 _ORDER_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
-
-
-def _plain_numbers(text: pl.DataFrame) -> dict[str, pl.Series]:
-    """The columns that hold only plain numbers, typed. Each step takes all columns at once, for wide tables."""
-    heads = pl.concat(text.head(FIRST_CELLS).get_columns(), rechunk=True)
-
-    def count(cells: pl.Series) -> np.ndarray:
-        return cells.fill_null(False).to_numpy().reshape(text.width, -1).sum(axis=1)
-
-    n_filled = count(~heads.is_in(_USUAL_GAPS))
-    is_whole = count(heads.cast(pl.Int64, strict=False).is_not_null()) == n_filled
-    is_number = count(heads.cast(pl.Float64, strict=False).is_not_nan()) == n_filled
-    shows_point = dict(zip(text.columns, count(_shows_point(heads)), strict=True))
-    found, columns = {}, text.get_columns()
-    whole = _cast_all(compress(columns, is_whole), pl.Int64)
-    if whole:
-        cell = pl.selectors.by_name(whole)
-        padded = text.select((cell.str.starts_with("0") & (cell != "0")).any()).row(0)
-        found = {name: values for (name, values), is_code in zip(whole.items(), padded, strict=True) if not is_code}
-    fractional = is_number & np.array([name not in whole for name in text.columns])
-    for name, values in _cast_all(compress(columns, fractional), pl.Float64).items():
-        if not CODE_NAME.search(name) and (shows_point[name] or _shows_point(text[name]).any()):
-            found[name] = values
-    return found
-
-
-def _cast_all(text: Iterable[pl.Series], dtype: type[pl.DataType]) -> dict[str, pl.Series]:
-    """The columns in which every cell is of this type or is a usual word for a gap."""
-    pairs = ((cells, cells.cast(dtype, strict=False)) for cells in text)
-    return {
-        values.name: values
-        for cells, values in pairs
-        if values.null_count() == cells.null_count() or cells.filter(values.is_null()).is_in(_USUAL_GAPS).all()
-    }
-
-
-def _shows_point(text: pl.Series) -> pl.Series:
-    return text.str.contains(".", literal=True) & ~text.str.contains(EITHER_MARK)
-
-
-def _cleaned_columns(texts: list[pl.Series], first_row: int, start: int, stop: int) -> list[pl.Series]:
-    return [_cleaned(text, first_row) for text in texts[start:stop]]
-
-
-def _cleaned(text: pl.Series, first_row: int) -> pl.Series:
-    spellings = distinct_if_few(text)
-    if (spellings.str.len_bytes() > MAX_CELL_BYTES).any():
-        row = text.str.len_bytes().arg_max() or 0
-        where = place(text.name, first_row + row, text[row])
-        raise InputError(f"{where} is over the limit of {MAX_CELL_BYTES:,} bytes for a cell; shorten it")
-    cells = unguarded(clean_text(spellings))
-    if spellings is text:
-        return cells
-    return text if cells.equals(spellings) else text.replace_strict(spellings, cells)
 
 
 @dataclass
 class Schema:
-    """Remembers each column's kind, decimal mark and date order from the first chunk that shows them."""
+    """Remembers each column's format from the first chunk that shows it.
 
-    given: Spelling  # the user's decimal mark and date order
+    A chunk goes through `with_plain_numbers`, `learn` and `finish`. Between the last two, the caller may let it learn
+    from later chunks, to settle a column that is ambiguous so far.
+    """
+
+    given: Format  # the user's decimal mark and date order
     separator: str
     number_types: dict[str, Any]  # shared with the source, which can type these columns faster while it splits them
     notes: Notes = field(default_factory=Notes)
-    spellings: dict[str, Spelling] = field(default_factory=dict)
+    formats: dict[str, Format] = field(default_factory=dict)
     n_rows: int = 0
+    unparsed: dict[str, pl.DataFrame] = field(default_factory=dict)  # "row" and "text", in the last finished chunk
+    _date_types: dict[str, pl.DataType] = field(default_factory=dict)
+
+    @property
+    def spellings(self) -> dict[str, Format]:
+        """The earlier name of `formats`, until its last users have moved."""
+        return self.formats
+
+    @spellings.setter
+    def spellings(self, formats: dict[str, Format]) -> None:
+        self.formats = formats
 
     def with_plain_numbers(self, chunk: pl.DataFrame, leaving: Container[str] = ()) -> pl.DataFrame:
         """The chunk with numbers in place of the text that needs no thought. `learn` would find the same values."""
-        candidates = [
-            j
-            for j, (name, dtype) in enumerate(zip(chunk.columns, chunk.dtypes, strict=True))
-            if dtype == pl.String and self.spellings.get(name, UNKNOWN) in _PLAIN
-            if name not in leaving and not DATE_NAME.search(name)
+        names = [
+            name
+            for name, dtype in zip(chunk.columns, chunk.dtypes, strict=True)
+            if dtype == pl.String and name not in leaving and self._may_be_plain(name)
         ]
-        if not candidates:
+        if not names:
             return chunk
-        columns = chunk.get_columns()
+        columns = dict(zip(chunk.columns, chunk.get_columns(), strict=True))
         floats = {name for name, dtype in self.number_types.items() if dtype == pl.Float64}
-        found = _cast_all((columns[j] for j in candidates if columns[j].name in floats), pl.Float64)
-        if unproven := [columns[j] for j in candidates if columns[j].name not in floats]:
-            found |= _plain_numbers(pl.DataFrame(unproven))
-        for j in candidates:
-            name = columns[j].name
+        found = cast_all((columns[name] for name in names if name in floats), pl.Float64)
+        if unproven := [columns[name] for name in names if name not in floats]:
+            found |= plain_numbers(pl.DataFrame(unproven))
+        for name in names:
             self.number_types.pop(name, None)
-            if (values := found.get(name)) is None:
-                continue
-            if values.null_count() == columns[j].null_count() < len(values):
-                self.number_types[name] = values.dtype
-            if values.dtype == pl.Float64:
-                self.spellings[name] = Spelling("number", ".")
-            elif values.null_count() < len(values):
-                self.spellings.setdefault(name, Spelling("number"))
-            columns[j] = values
-        return pl.DataFrame(columns)
+        for name, values in found.items():
+            self._remember_plain(columns[name], values)
+        return pl.DataFrame(list((columns | found).values()))
+
+    def _may_be_plain(self, name: str) -> bool:
+        known = self.formats.get(name, UNKNOWN)
+        is_number = known.kind == "number" or (not known.kind and not known.learned)
+        return is_number and known.decimal != "," and known.unit in ("", NO_UNIT) and not DATE_NAME.search(name)
+
+    def _remember_plain(self, text: pl.Series, values: pl.Series) -> None:
+        is_float = values.dtype == pl.Float64
+        if values.null_count() == len(values) and not is_float:
+            return
+        if values.null_count() == text.null_count():
+            self.number_types[text.name] = values.dtype
+        known = self.formats.get(text.name, UNKNOWN)._replace(kind="number")
+        if is_float:
+            known = known._replace(decimal=".")
+        if not (known.format1 or self.given.format1):
+            known = known._replace(unit=NO_UNIT)
+        self.formats[text.name] = known
 
     def learn(self, chunk: pl.DataFrame) -> tuple[dict[str, Typed], list[pl.Series]]:
         """The text columns that can be typed by what they hold, and the ones that are ambiguous."""
-        typed, doubtful = {}, []
+        typed = {}
+        doubtful = []
         for column in chunk:
             if column.dtype == pl.String:
                 try:
@@ -136,60 +106,148 @@ class Schema:
         """The typed chunk, from what `learn` returned. The other columns settle an ambiguous one if they can."""
         for column in doubtful:
             try:
-                typed[column.name] = self._type(column, self._usual(column))
+                typed[column.name] = self._type(column, self._usual_format(column))
             except AmbiguousCell as doubt:
-                raise AmbiguousCell(doubt.column, self.n_rows + doubt.row, doubt.cell, doubt.problem) from None
-        texts = [c for c in chunk if c.name in typed and typed[c.name].spelling.kind == "text"]
+                raise doubt.after(self.n_rows) from None
+        self.unparsed = {}
+        texts = [found.values for found in typed.values() if found.format.kind == "text"]
         size = CELLS_PER_BLOCK // (len(chunk) + 1) + 1
         blocks = map_blocks(_cleaned_columns, texts, self.n_rows, n_items=len(texts), block_size=size, local=True)
-        done = {column.name: column for _, block in blocks for column in block}
-        done |= {c.name: self._finished(typed[c.name], c) for c in chunk if c.name in typed and c.name not in done}
-        columns = [done[c.name] if c.name in done else self._without_nan(c) for c in chunk]
+        cleaned = {column.name: column for _, block in blocks for column in block}
+        columns = []
+        for column in chunk:
+            if column.name in cleaned:
+                columns.append(cleaned[column.name])
+            elif column.name in typed:
+                self._report_unparsed(typed[column.name], column)
+                columns.append(self._with_zone(typed[column.name]))
+            else:
+                columns.append(self._without_nan(column))
         self.n_rows += len(chunk)
         return pl.DataFrame(columns)
 
-    def _without_nan(self, column: pl.Series) -> pl.Series:
-        was_text = column.name in self.spellings and column.dtype == pl.Float64
-        return column.fill_nan(None) if was_text and math.isnan(column.sum()) else column
-
-    def _type(self, column: pl.Series, usual: Spelling) -> Typed:
-        name, known = column.name, self.spellings.get(column.name, Spelling())
-        hint = known._replace(decimal=known.decimal or usual.decimal, date_order=known.date_order or usual.date_order)
+    def _type(self, column: pl.Series, fallback: Format) -> Typed:
+        known = self._known(column.name)
+        hint = known._replace(
+            decimal=known.decimal or fallback.decimal,
+            date_order=known.date_order or fallback.date_order,
+            zone="",  # a table keeps each clock as it is written
+            format1=known.format1 or self.given.format1,
+        )
         typed = type_column(column, hint)
-        found = typed.spelling
-        if found.kind == "text" and not known.kind and not clean_text(column.drop_nulls().head(100)).count():
+        found = typed.format
+        if found.kind == "text" and not known.kind and not clean_text(column.drop_nulls().head(PROBED_CELLS)).count():
             return typed  # nothing but gaps so far
-        if found.kind == "number":
+        if found.kind != "number":
+            found = found._replace(decimal="")
+        if found.kind != "date":
             found = found._replace(date_order="")
-        elif found.kind != "text":
-            found = found._replace(decimal="", date_order=found.date_order if found.kind == "date" else "")
-        for old, new, what in zip(known[1:3], found[1:3], ("decimal mark", "order of day and month"), strict=True):
-            if old and new != old and old not in self.given:
-                raise InputError(f'column "{name}" changes its {what} part-way through the file; write it in one way')
-        guesses = [
-            "a decimal comma" if found.decimal == "," and known.decimal != "," else "",
-            f"dates as {_ORDER_NAMES[found.date_order]}" if found.date_order != known.date_order else "",
-            f'numbers in "{found.unit}"' if found.unit != known.unit else "",
-        ]
-        if any(guesses):
-            self.notes.columns_read_as.setdefault(" and ".join(filter(None, guesses)), []).append(name)
-        self.spellings[name] = found
+        self._check_unchanged(column.name, known, found)
+        if guesses := _guesses(known, found):
+            self.notes.columns_read_as.setdefault(" and ".join(guesses), []).append(column.name)
+        self.formats[column.name] = found._replace(zone=known.zone or found.zone)
         return typed
 
-    def _usual(self, column: pl.Series) -> Spelling:
+    def _known(self, name: str) -> Format:
+        """A column's format so far. An option says that the file is not written as the training table was."""
+        known = self.formats.get(name, UNKNOWN)
+        if known.learned and known.kind == "number" and self.given.decimal:
+            return known._replace(decimal="", learned=False)
+        if known.learned and known.kind == "date" and self.given.date_order:
+            return known._replace(date_order="", learned=False)
+        return known
+
+    def _check_unchanged(self, name: str, known: Format, found: Format) -> None:
+        if known.decimal not in ("", found.decimal, self.given.decimal):
+            changed = "decimal mark"
+        elif known.date_order not in ("", found.date_order, self.given.date_order):
+            changed = "order of day and month"
+        else:
+            return
+        raise InputError(f'column "{name}" changes its {changed} part-way through the file; write it in one way')
+
+    def _usual_format(self, column: pl.Series) -> Format:
         """What the other columns agree on. Where none shows a decimal mark, the point is usual except beside ";"."""
-        marks = {spelling.decimal for spelling in self.spellings.values()} - {""}
-        orders = {spelling.date_order for spelling in self.spellings.values()} - {""}
+        marks = {known.decimal for known in self.formats.values()} - {""}
+        orders = {known.date_order for known in self.formats.values()} - {""}
         if not marks and (self.separator == "," or (self.separator != ";" and not column.str.contains(",").any())):
             marks = {"."}
-        return Spelling("", marks.pop() if len(marks) == 1 else "", orders.pop() if len(orders) == 1 else "")
+        return Format(decimal=_the_one(marks), date_order=_the_one(orders))
 
-    def _finished(self, typed: Typed, text: pl.Series) -> pl.Series:
-        if n_strays := len(typed.strays):
-            row, kind = typed.strays[0], typed.spelling.kind
-            problem = f"{place(text.name, self.n_rows + row, text[row])} is not a {kind}"
-            if n_strays > 2 and not typed.values.count():
-                raise InputError(f"{problem}, and nor is any cell near it; check that this is the right table")
-            others = f", like {n_strays - 1:,} more in the column" if n_strays > 1 else ""
-            self.notes.set_aside.append(f"{problem} and counts as a gap{others}; --categorical keeps such cells")
-        return typed.values
+    def _report_unparsed(self, typed: Typed, text: pl.Series) -> None:
+        rows = typed.unparsed
+        if rows.is_empty():
+            return
+        self.unparsed[text.name] = pl.DataFrame({"row": rows, "text": typed.cells.gather(rows)})
+        problem = f"{place(text.name, self.n_rows + rows[0], text[rows[0]])} is not a {typed.format.kind}"
+        if len(rows) >= LEAST_MISFITS and not typed.values.count() and not _are_placeholders(typed):
+            raise InputError(f"{problem}, and nor is any cell near it; check that this is the right table")
+        problem += " and counts as a gap"
+        if len(rows) > 1:
+            problem += f", like {len(rows) - 1:,} more in the column"
+        self.notes.set_aside.append(f"{problem}; {option('categorical', text.name)} keeps such cells")
+
+    def _with_zone(self, typed: Typed) -> pl.Series:
+        """The values, with their offsets if they are times. A chunk that the first one's type cannot hold is text."""
+        clock = typed.values
+        if clock.dtype != pl.Datetime:
+            return clock
+        first_type = self._date_types.get(clock.name)
+        zone = getattr(first_type, "time_zone", None) or ""
+        if not clock.count():
+            return clock.cast(first_type or clock.dtype)
+        if typed.utc_offsets is not None:
+            values = join_zone(clock, typed.utc_offsets, zone if first_type else None)
+        elif zone or first_type == pl.String:
+            values = as_iso_text(clock, None)
+        else:
+            values = clock
+        self._date_types.setdefault(clock.name, values.dtype)
+        return values
+
+    def _without_nan(self, column: pl.Series) -> pl.Series:
+        was_text = column.name in self.formats and column.dtype == pl.Float64
+        if was_text and math.isnan(column.sum()):
+            return column.fill_nan(None)
+        return column
+
+
+def _the_one(choices: set[str]) -> str:
+    return choices.pop() if len(choices) == 1 else ""
+
+
+def _are_placeholders(typed: Typed) -> bool:
+    """Whether a column of dates holds one word throughout, as the latest rows of a statement hold "Pending"."""
+    return typed.format.kind == "date" and typed.cells.drop_nulls().n_unique() == 1
+
+
+def _guesses(known: Format, found: Format) -> list[str]:
+    """What is new in a column's format, and worth telling the user."""
+    guesses = []
+    if found.decimal == "," and known.decimal != ",":
+        guesses.append("a decimal comma")
+    if found.date_order not in ("", known.date_order):
+        guesses.append(f"dates as {_ORDER_NAMES[found.date_order]}")
+    if found.unit not in ("", NO_UNIT, known.unit):
+        guesses.append(f'numbers in "{found.unit}"')
+    if found.sides != known.sides:
+        guesses.append(f'amounts marked "{found.sides.partition("/")[2].capitalize()}" as negative')
+    return guesses
+
+
+def _cleaned_columns(texts: list[pl.Series], first_row: int, start: int, stop: int) -> list[pl.Series]:
+    return [_cleaned(text, first_row) for text in texts[start:stop]]
+
+
+def _cleaned(text: pl.Series, first_row: int) -> pl.Series:
+    distinct = distinct_if_few(text)
+    if (distinct.str.len_bytes() > MAX_CELL_BYTES).any():
+        row = text.str.len_bytes().arg_max() or 0
+        where = place(text.name, first_row + row, text[row])
+        raise InputError(f"{where} is over the limit of {MAX_CELL_BYTES:,} bytes for a cell; shorten it")
+    cells = unguarded(clean_text(distinct))
+    if distinct is text:
+        return cells
+    if cells.equals(distinct):
+        return text
+    return text.replace_strict(distinct, cells)

@@ -1,0 +1,40 @@
+"""The words that mean an empty cell."""
+
+import polars as pl
+
+# Row keys depend on GAP_WORDS and SPACES, so a change to either would part stored answers from their rows.
+GAP_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?"]
+SPACES = " \t\n\r\xa0\u2009\u200b\u202f\u3000\ufeff\0\x1a"  # and the padding that old exports leave
+# "none" and "-" can be real categories, so they are gaps only among numbers and dates.
+NO_VALUE_WORDS = [*GAP_WORDS, "none", "nil", "missing", "unknown", "n.a.", "n.a", ".", "..", "-", "--", "---", "–", "—"]
+
+PROBED_CELLS = 1_000  # enough to see repeats, and cheap beside any column that is worth the look
+FEW_DISTINCT = 600  # of the probed cells; drawing from 1,000 equally frequent values shows about 630
+
+
+def blanked(text: pl.Series, words: list[str]) -> pl.Series:
+    """Stripped text, with null in place of any of `words` in any letter case."""
+    distinct = distinct_if_few(text)
+    stripped = distinct.str.strip_chars(SPACES)
+    most_bytes = max(map(len, words)) + 2  # a capital can take two bytes more than its small letter
+    short = stripped.filter(stripped.str.len_bytes() <= most_bytes)
+    gaps = short.filter(short.str.to_lowercase().is_in(words)).unique().to_list()
+    if distinct is text:
+        text = stripped
+    elif not stripped.equals(distinct):
+        text = text.str.strip_chars(SPACES)
+    if not gaps:
+        return text
+    return without(text, text.is_in(gaps))
+
+
+def without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
+    """The cells, with null wherever `unwanted` is true."""
+    return cells.set(unwanted.fill_null(False), None)
+
+
+def distinct_if_few(text: pl.Series) -> pl.Series:
+    """The distinct cells where finding them is likely to save work, and otherwise the column itself."""
+    if len(text) > PROBED_CELLS and text.head(PROBED_CELLS).n_unique() < FEW_DISTINCT:
+        return text.unique()
+    return text
