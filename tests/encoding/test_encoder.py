@@ -118,7 +118,7 @@ def test_an_unseen_category_is_away_from_all_seen_ones(n_values):
 def test_many_values_make_few_features():
     rng = np.random.default_rng(0)
     encoder = Encoder().fit({"user": [f"u{i}" for i in rng.zipf(1.3, 20_000) % 3_000]})
-    assert [feature.kind for feature in encoder.features_] == ["frequency"] + ["category"] * 16
+    assert [feature.kind for feature in encoder.features_] == ["frequency"] + ["fingerprint"] * 2 + ["category"] * 16
     common, rare = encoder.transform({"user": ["u1", "u200"]})[:, 0]
     assert common > rare
 
@@ -188,7 +188,7 @@ def test_text_that_holds_numbers_and_dates_is_typed():
 def test_words_among_numbers_are_reported():
     with pytest.warns(UserWarning, match='"ca. 3"'):
         encoder = Encoder().fit({"mass": ["1.5", "2", "ca. 3", "7", "4"]})
-    assert encoder.transform({"mass": ["ca. 3"] * 5})[0].tolist() == [0, 1]
+    assert encoder.transform({"mass": ["ca. 3"] * 5})[0].tolist() == [0, 1, 1]
     encoder = Encoder().fit({"mass": [1.5, 2, None, 7, 4]})
     with pytest.warns(UserWarning, match='row 2, column "mass": "heavy"'):
         assert encoder.transform({"mass": ["3", "heavy", "3", "3", "3"]})[1].tolist() == [0, 1]

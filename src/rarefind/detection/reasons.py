@@ -5,7 +5,6 @@ import polars as pl
 
 from rarefind.encoding.display import shown_cells
 from rarefind.encoding.encoder import Encoder
-from rarefind.frames.convert import find_columns
 
 MOST_COLUMNS = 3  # so that a reason fits on two lines
 LEAST_SHARE = 0.3  # of the first column's credit; a column with less is an aside
@@ -53,19 +52,27 @@ def reasons(encoder: Encoder, usual: dict[str, str], frame: pl.DataFrame, ranked
     flagged, row_of = np.unique(rows, return_inverse=True)
     slots = np.full((MOST_COLUMNS, len(flagged)), len(rows))
     slots[ranks, row_of] = np.arange(len(rows))
-    padded = phrases.extend_constant(None, 1)
-    joined = pl.select(pl.concat_str([padded.gather(slot) for slot in slots], separator="; ", ignore_nulls=True))
-    return result.scatter(flagged, joined.to_series())
+    padded = pl.concat([phrases, phrases.clear(1)])
+    telling = [padded["telling"].gather(slot) for slot in slots]
+    joined = pl.concat_str(telling, separator="; ", ignore_nulls=True).replace("", None)
+    # Where the cells are all as usual, it is their combination that counts.
+    plain = pl.concat_str([padded["plain"].gather(slot) for slot in slots], separator="; ", ignore_nulls=True)
+    return result.scatter(flagged, pl.select(pl.coalesce(joined, plain)).to_series())
 
 
 def _phrases(
     encoder: Encoder, usual: dict[str, str], frame: pl.DataFrame, *, rows: np.ndarray, columns: np.ndarray
-) -> pl.Series:
-    """A phrase for each of some cells, which come in order of their columns."""
+) -> pl.DataFrame:
+    """For some cells, in order of their columns: a `plain` phrase, and a `telling` one unless the cell is as usual."""
     positions, starts, which = np.unique(columns, return_index=True, return_inverse=True)
     names = [encoder.columns_[position].name for position in positions]
-    found = zip(find_columns(names, frame.columns), np.split(rows, starts[1:]), strict=True)
-    cells = pl.concat([shown_cells(frame.get_column(name).gather(own)) for name, own in found])
-    before = pl.Series([f"{name} is " for name in names]).gather(which)
-    after = pl.Series([f" (usually {usual[name]})" if name in usual else "" for name in names]).gather(which)
-    return pl.select(pl.concat_str(before, pl.lit(cells).fill_null("empty"), after)).to_series()
+    table = encoder.cells_in_use(frame)
+    shown = [shown_cells(table[name].gather(own)) for name, own in zip(names, np.split(rows, starts[1:]), strict=True)]
+    columns_used = pl.DataFrame(
+        {"name": names, "usual": pl.Series([usual.get(name) for name in names], dtype=pl.String)}
+    )
+    cells = columns_used[which].with_columns(cell=pl.concat(shown).fill_null("empty"))
+    plain = pl.format("{} is {}", "name", "cell")
+    is_unusual = pl.col("cell").str.to_lowercase().ne_missing(pl.col("usual").str.to_lowercase())
+    compared = pl.concat_str(plain, pl.format(" (usually {})", "usual"), ignore_nulls=True)
+    return cells.select(plain=plain, telling=pl.when(is_unusual).then(compared))

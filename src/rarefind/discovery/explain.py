@@ -11,12 +11,13 @@ import polars as pl
 
 from rarefind.discovery.pool import Pool
 from rarefind.encoding.display import shown_cells
-from rarefind.encoding.kinds.protocol import Feature
+from rarefind.encoding.kinds.protocol import FINGERPRINT, Feature
 from rarefind.learning.labels import Label
 from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 UNUSUAL_SHARE = 0.02  # a value is named as unusual if at most this share of the rows go as far
 NEAR_IDENTICAL = 0.1  # of a typical row's distance from the table's centre
+ROUNDING_NOISE = 1e-9  # in typical deviations; values that differ by less are equally high
 NAMED_COLUMNS = 3  # so that a reason fits on two lines
 NAMED_CHANGES = 2  # each takes two values
 NAMED_CHARACTERS = 40
@@ -63,7 +64,7 @@ def explain(pool: Pool, row: int, labels: Mapping[int, Label]) -> Explanation:
         closest = others[sq_dist[pool.point_of[others]].argmin()]
         closest_label = labels[closest]
     columns = _findings(pool, row, closest)
-    n_near = int(pool.counts[sq_dist <= NEAR_IDENTICAL**2 * pool.typical_sq_radius].sum())
+    n_near = _n_near_identical(pool, point, sq_dist)
     phrases = [_unusual(pool, row, column) for column in columns[:NAMED_COLUMNS] if column.share <= UNUSUAL_SHARE]
     if not phrases and closest is not None:
         beside = f"the closest labelled row ({closest_label})"
@@ -73,6 +74,15 @@ def explain(pool: Pool, row: int, labels: Mapping[int, Label]) -> Explanation:
         phrases.append(f"one of {n_near:,} near-identical rows")
     reason = "; ".join(phrases) or "no single value is unusual"
     return Explanation(row, reason, columns, closest, closest_label, int(pool.counts[point]), n_near)
+
+
+def _n_near_identical(pool: Pool, point: int, sq_dist: np.ndarray) -> int:
+    """Rows with another text or category may lie near in the encoding, and are not alike for that."""
+    near = np.flatnonzero(sq_dist <= NEAR_IDENTICAL**2 * pool.typical_sq_radius)
+    for j, feature in enumerate(pool.features):
+        if feature.part in FINGERPRINT:
+            near = near[pool.matrix[near, j] == pool.matrix[point, j]]
+    return int(pool.counts[near].sum())
 
 
 def _findings(pool: Pool, row: int, closest: int | None) -> list[ColumnFinding]:
@@ -109,14 +119,16 @@ def _shares(pool: Pool, point: int) -> tuple[np.ndarray, np.ndarray]:
     def share_of(is_like: np.ndarray) -> np.ndarray:
         return np.maximum(weights @ is_like, pool.counts[point]) / pool.n_rows  # a sample can miss the row itself
 
-    as_high = share_of(others >= own)
-    as_low = share_of(others <= own)
+    as_high = share_of(others >= own - ROUNDING_NOISE)
+    as_low = share_of(others <= own + ROUNDING_NOISE)
     # A category's other indicators are 0, as in most rows, so the smallest share is that of its own value.
     shares = np.minimum(as_high, as_low)
     for group in _groups(pool.features):
-        radius = pool.features[group[0]].part.radius
-        if radius:  # a point has no high or low, only few or many rows near it
-            shares[group] = share_of(np.square(others[:, group] - own[group]).sum(axis=1) <= radius**2)
+        part = pool.features[group[0]].part
+        if part in FINGERPRINT:  # none is more extreme than another
+            shares[group] = 1
+        elif part.radius:  # a point has no high or low, only few or many rows near it
+            shares[group] = share_of(np.square(others[:, group] - own[group]).sum(axis=1) <= part.radius**2)
         else:  # among many entries one is always extreme: Bonferroni's correction
             shares[group] = np.minimum(shares[group] * len(group), 0.5)
     return shares, as_high < as_low

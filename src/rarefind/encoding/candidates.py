@@ -9,6 +9,7 @@ import polars as pl
 
 from rarefind.encoding.sampling import SAMPLE_ROWS, sample_rows
 from rarefind.errors import InputError
+from rarefind.frames.names import CODE_NAME, SERIAL_NAME
 from rarefind.frames.parsing import Typed, type_column
 from rarefind.frames.spelling import UNKNOWN, AmbiguousCell, Spelling
 from rarefind.frames.text import as_text, with_folded
@@ -16,6 +17,8 @@ from rarefind.frames.text import as_text, with_folded
 MIN_ROWS = 20  # with fewer, distinct or evenly spaced values happen by chance
 NEARLY_ALL = 0.95  # leaves room for a few rows that were exported twice
 HEAD_NUMBERS = 200  # enough to rule out most guesses without a pass over the column
+ACCOUNT_NUMBERS = 1e5  # from here up, a column named like "card_no" holds no page or part numbers with an order
+CARD_NUMBERS = (2.2e15, 1e16)  # sixteen digits, past the microseconds since 1970 of any year before 2039
 MOST_TURNS = 0.03  # of a clock's steps may go backwards, as when log lines arrive late
 MOST_BEND = 0.15  # of the range: a sorted bell curve strays further from a straight line, and a clock less
 
@@ -52,9 +55,13 @@ class Candidate:
         return not (dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean)
 
     @cached_property
+    def sample(self) -> pl.Series:
+        return self.written[sample_rows(len(self.written))]
+
+    @cached_property
     def sample_counts(self) -> pl.DataFrame:
         """`value_counts` of a sample of the rows."""
-        return value_counts(self.written[sample_rows(len(self.written))])
+        return value_counts(self.sample)
 
     @cached_property
     def counts(self) -> pl.DataFrame:
@@ -68,18 +75,39 @@ class Candidate:
         """The first finite numbers. There are none unless the column has numbers that may be codes."""
         if not (self.may_be_code and self.values.dtype.is_numeric()):
             return np.empty(0)
-        filled = self.values.drop_nulls() if self.values.has_nulls() else self.values
-        head = filled.head(HEAD_NUMBERS).cast(pl.Float64).to_numpy()
+        head = self.values.head(HEAD_NUMBERS).cast(pl.Float64).to_numpy()
+        if np.isfinite(head).all():
+            return head
+        head = self.filled.head(HEAD_NUMBERS).cast(pl.Float64).to_numpy()
         return head[np.isfinite(head)]
 
     @cached_property
+    def filled(self) -> pl.Series:
+        """The values without the gaps, be those null or NaN."""
+        filled = self.values.drop_nulls()
+        return filled.drop_nans() if filled.dtype.is_float() else filled
+
+    @cached_property
     def numbers(self) -> np.ndarray:
-        """All the numbers, without the gaps."""
-        return self.values.drop_nulls().cast(pl.Float64).drop_nans().to_numpy()
+        return self.filled.cast(pl.Float64).to_numpy()
 
     @cached_property
     def is_whole(self) -> bool:
         return len(self.head) > 0 and bool((self.head == np.rint(self.head)).all())
+
+    @cached_property
+    def is_code(self) -> bool:
+        """Whether the cells are whole numbers that stand for things, by the column's name or by their length."""
+        if not self.is_whole:
+            return False
+        if CODE_NAME.search(self.name):
+            return True
+        if self.head.min() >= ACCOUNT_NUMBERS and SERIAL_NAME.search(self.name):
+            return True
+        low, high = CARD_NUMBERS
+        cards = self.head[(self.head > low) & (self.head < high)]
+        is_rounded = (cards % 1000 == 0).all()  # as a huge amount is
+        return len(cards) > len(self.head) / 2 and not is_rounded
 
     @cached_property
     def is_ordered(self) -> bool:
@@ -98,6 +126,11 @@ class Candidate:
         with np.errstate(all="ignore"):
             progress = (numbers - numbers[0]) / (numbers[-1] - numbers[0])
             return bool(np.abs(progress - np.linspace(0, 1, len(numbers))).max() < MOST_BEND)
+
+
+def recurs(count: int, n_filled: int) -> bool:
+    """Whether a value's rows are too many to be one record exported again: 2% of all, but from three to ten."""
+    return bool(count >= np.clip(0.02 * n_filled, 3, 10))
 
 
 def value_counts(cells: pl.Series) -> pl.DataFrame:

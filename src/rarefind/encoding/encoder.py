@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
+from rarefind.encoding.checks import absent_column, check_column
 from rarefind.encoding.findings import MIN_COMPARED, Finding
 from rarefind.encoding.fitting import ColumnFit, fit_columns
 from rarefind.encoding.kinds.parsed import Parsed
@@ -22,8 +23,6 @@ from rarefind.errors import InputError
 from rarefind.frames.convert import array_names, as_array, as_frame, find_columns, is_number_array, plain_name
 from rarefind.frames.names import CODE_NAME
 from rarefind.frames.spelling import Spelling
-
-CHECKED_ROWS = 5_000  # a share in this many is right to about 1%
 
 Names = str | int | Iterable[str | int] | None
 
@@ -98,7 +97,8 @@ class Encoder:
         """The finite, C-order matrix of shape (n_rows, n_features).
 
         Columns match by name in any order, and extra ones are ignored. An array's columns match by position.
-        `rows` picks rows by position without a copy of the table.
+        A missing column is an error, unless it had gaps when fitting: then it is all gaps. `rows` picks rows by
+        position without a copy of the table.
         """
         readings = self._reader.read(data)
         readings.rows = rows
@@ -123,20 +123,26 @@ class Encoder:
         Returns each group's first row, each row's group and each group's size. Rows are compared by a 64-bit digest:
         among ten million distinct rows, the chance that any two are confused is three in a million.
         """
-        return group_rows(self._reader.read(data), self._layout.block_size)
+        return group_rows(self._reader.read_identities(data), self._layout.block_size)
 
     def check(self, data: Any) -> list[Finding]:
         """How the columns of a later table differ from the fitted ones: one finding for each, at most."""
         frame = as_frame(data)
         if len(frame) < MIN_COMPARED:
             return []
-        if len(frame) > CHECKED_ROWS:
-            frame = frame.sample(CHECKED_ROWS, seed=0)
         scales = iter(self._layout.scales)
         findings = []
-        for column, cells in zip(self._reader.used, self._reader.cells(frame), strict=True):
-            findings.append(column.check(cells, list(islice(scales, len(column.parts())))))
+        for column, position in zip(self._reader.used, self._reader.positions(frame.columns), strict=True):
+            own_scales = list(islice(scales, len(column.parts())))
+            if position is None:
+                findings.append(absent_column(column, len(frame)))
+            else:
+                findings.append(check_column(column, frame.to_series(position), own_scales))
         return [finding for finding in findings if finding]
+
+    def cells_in_use(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
+        """The frame's cells for each column in use, by its fitted name."""
+        return {column.name: cells for column, cells in zip(self._reader.used, self._reader.cells(frame), strict=True)}
 
     def changed_scales(self, data: Any) -> list[str]:
         return [finding.message for finding in self.check(data) if finding.kind == "units"]
@@ -152,7 +158,7 @@ class Encoder:
                 column.adopt_spelling(spellings[column.name])
 
     def to_dict(self) -> dict[str, Any]:
-        """The fitted state as plain JSON. It holds no value from an id or an ignored column."""
+        """The fitted state as plain JSON. Many-valued categories and words are in it only as digests."""
         layout = self._layout
         return state_to_dict(EncoderState(self.columns_, layout.scales, layout.gap_groups, self.id_column_))
 
@@ -164,7 +170,7 @@ class Encoder:
             encoder = cls(id=state.id_column)._adopt(state)
             if not encoder.features_:
                 raise ValueError("there are no features")
-        except (LookupError, TypeError, ValueError, OverflowError) as error:
+        except (LookupError, TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
             raise InputError(f"the stored column encoding is damaged ({error}); train the model again") from error
         return encoder
 

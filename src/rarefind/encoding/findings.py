@@ -3,6 +3,8 @@
 from typing import Literal, NamedTuple
 
 MIN_COMPARED = 20  # cells; fewer are alike, or all empty, by chance
+CHANCE = 1e-9  # of drawing such a batch from the fitted rows; far below 1 in the number of batches and columns
+MINORITY = 0.2  # of the fitted rows; a filter may well pick a larger group, such as all the cash payments
 
 
 class Finding(NamedTuple):

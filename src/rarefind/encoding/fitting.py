@@ -12,6 +12,7 @@ from rarefind.encoding.kinds import KINDS
 from rarefind.encoding.kinds.category import Category
 from rarefind.encoding.kinds.counter import Counter
 from rarefind.encoding.kinds.identifier import Identifier
+from rarefind.encoding.kinds.presence import Presence
 from rarefind.encoding.kinds.protocol import Column, Part
 from rarefind.encoding.scaling import Scale, fit_scale
 from rarefind.errors import InputError, option
@@ -46,7 +47,7 @@ def fit_columns(
         job = _Job(table, names, roles, unbroken, may_be_code)
         blocks = map_blocks(_fit_block, job, n_items=len(names), block_size=block_size, local=True)
         fits = [fit for _, block in blocks for fit in block]
-        if any(fit.scales for fit in fits):
+        if any(fit.scales and (fit.column.role != "presence" or not may_be_code) for fit in fits):
             return fits
     raise InputError(_nothing_usable([fit.column for fit in fits], len(table)))
 
@@ -72,6 +73,8 @@ def _fit_column(job: _Job, position: int) -> ColumnFit:
     column = _recognized(candidate)
     if column.role == "number" and job.may_be_code and job.unbroken is not None:
         column = Counter.recognize(Candidate.of(job.unbroken[name])) or column
+    if isinstance(column, Identifier | Counter):
+        column = Presence.instead_of(column, candidate.written)
     is_read_as_text = column.spelling().kind == "text"
     return _fit_scales(column, candidate.written if is_read_as_text else candidate.values)
 
@@ -97,6 +100,7 @@ def _fit_scales(column: Column, cells: pl.Series) -> ColumnFit:
             values = values[~is_gap]
             if not scales and len(values):
                 gaps = hashlib.sha256(np.packbits(is_gap).data).digest()
+                column.gap_share = float(is_gap.mean())
         scales.append(_scale_of(part, values))
     if not (any(scales) or gaps or any(part.levels for part in parts)):
         return _left_out(Column(column.name, "constant", "the same in every row"))

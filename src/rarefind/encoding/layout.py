@@ -62,11 +62,15 @@ class _Scaled:
         self._scale = np.array([scale.scale for scale in fitted], np.float64)
         self._low = np.array([scale.low for scale in fitted], np.float64)
         self._high = np.array([scale.high for scale in fitted], np.float64)
+        self._noise = np.array([scale.noise for scale in fitted], np.float64)
+        self._has_noise = self._noise.any()
 
     def fill(self, readings: np.ndarray, matrix: np.ndarray) -> None:
         values = readings[:, self._positions]
         with np.errstate(over="ignore"):
             scaled = values - self._center
+            if self._has_noise:
+                scaled[np.abs(scaled) <= self._noise] = 0
             scaled /= self._scale
             if scaled.size and not -FARTHEST <= scaled.min() <= scaled.max() <= FARTHEST:  # also true with a NaN
                 scaled = self._made_finite(scaled, values)

@@ -18,10 +18,13 @@ from rarefind.frames.convert import (
     is_number_array,
     is_pandas,
     pandas_names,
+    plain_name,
     series_of,
 )
 
 FEW_ROWS = 4  # up to here, going cell by cell costs less than handling each column as a series
+
+Positions = Sequence[int | None]  # of the columns in use; None for an optional one that is absent
 
 
 @dataclass
@@ -50,8 +53,8 @@ class ColumnReader:
         self._fitted_positions = [j for j, column in enumerate(columns) if column.is_used]
         self.used = [columns[j] for j in self._fitted_positions]
         self._names = [column.name for column in self.used]
-        self._all_are_numbers = all(type(column) is Number for column in self.used)
-        self._last_match: tuple[list[str], list[int]] = ([], [])  # kept for scoring row after row
+        self._all_are_numbers = all(type(column) is Number and len(column.parts()) == 1 for column in self.used)
+        self._last_match: tuple[list[str], Positions] = ([], [])  # kept for scoring row after row
 
     def read(self, data: Any) -> Readings:
         if is_number_array(data):
@@ -66,32 +69,47 @@ class ColumnReader:
         if 0 < len(frame) <= FEW_ROWS:
             return self._read_rows(frame.columns, frame.rows())
         found = zip(self.used, self.cells(frame), strict=True)
-        readings = [reading for column, cells in found for reading in column.read(cells)]
-        return Readings(pl.DataFrame({str(j): reading for j, reading in enumerate(readings)}))
+        return _joined([reading for column, cells in found for reading in column.read(cells)])
+
+    def read_identities(self, data: Any) -> Readings:
+        """The readings, and whatever else tells the rows' cells apart."""
+        if is_number_array(data) and self._all_are_numbers:
+            return self.read(data)
+        found = zip(self.used, self.cells(as_frame(data)), strict=True)
+        return _joined([series for column, cells in found for series in column.read(cells) + column.identity(cells)])
 
     def cells(self, frame: pl.DataFrame) -> list[pl.Series]:
-        """The cells of each column in use."""
+        """The cells of each column in use. An absent one is all gaps."""
         columns = frame.get_columns()
-        return [columns[j] for j in self._positions(frame.columns)]
+        found = zip(self._names, self.positions(frame.columns), strict=True)
+        return [pl.Series(name, dtype=pl.String).clear(len(frame)) if j is None else columns[j] for name, j in found]
 
     def _read_rows(self, names: list[str], rows: Sequence[Sequence[Any]]) -> Readings:
-        found = list(zip(self.used, self._positions(names), strict=True))
+        found = list(zip(self.used, self.positions(names), strict=True))
         table = []
         for row in rows:
             readings: list[float] = []
             for column, j in found:
-                readings += column.read_cell(row[j]) or _read_as_series(column, row[j])
+                cell = None if j is None else row[j]
+                readings += column.read_cell(cell) or _read_as_series(column, cell)
             table.append(readings)
         return Readings(np.array(table, np.float64))
 
-    def _positions(self, names: list[str]) -> list[int]:
+    def positions(self, names: list[str]) -> Positions:
         last_names, positions = self._last_match
         if names and names == last_names:
             return positions
         if names == array_names(len(names)) and not set(self._names) <= set(names):
             return self._array_positions(len(names))
         position_of = {name: j for j, name in enumerate(names)}
-        positions = [position_of[name] for name in find_columns(self._names, names)]
+        plain_names = set(map(plain_name, names))
+        absent = {column.name for column in self.used if _is_optional(column)} - set(names)
+        absent = {name for name in absent if plain_name(name) not in plain_names}
+        if len(absent) == len(self.used):  # this is another table
+            absent = set()
+        present = [name for name in self._names if name not in absent]
+        found = dict(zip(present, find_columns(present, names), strict=True))
+        positions = [None if name in absent else position_of[found[name]] for name in self._names]
         self._last_match = (names, positions)
         return positions
 
@@ -99,6 +117,15 @@ class ColumnReader:
         if width != self._width:
             raise InputError(f"X has {width} features, but the encoder is expecting {self._width} as input")
         return self._fitted_positions
+
+
+def _is_optional(column: Column) -> bool:
+    """A field that some rows lacked when fitting may be lacking from all the rows of a batch."""
+    return column.gap_share > 0 and not column.names_rows
+
+
+def _joined(readings: list[pl.Series]) -> Readings:
+    return Readings(pl.DataFrame({str(j): reading for j, reading in enumerate(readings)}))
 
 
 def _read_as_series(column: Column, cell: Any) -> list[float]:

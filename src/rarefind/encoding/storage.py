@@ -2,14 +2,17 @@
 
 import dataclasses
 import math
+from functools import cache
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from rarefind.encoding.format1 import from_format_1
+from rarefind.encoding.format1 import FORMAT_1_KINDS, from_format_1
 from rarefind.encoding.kinds import KINDS
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.scaling import Scale
 
 FORMAT = 2
+
+_field_types = cache(get_type_hints)
 
 
 class EncoderState(NamedTuple):
@@ -49,12 +52,15 @@ def _fields_of(column: Column) -> dict[str, Any]:
 
 
 def _column_of(fields: dict[str, Any]) -> Column:
-    kind = {role: kind for kind in (Column, *KINDS) for role in kind.roles}[fields["role"]]
+    kinds = {role: kind for kind in (Column, *KINDS) for role in kind.roles}
+    kind = (FORMAT_1_KINDS if "format1" in fields else kinds)[fields["role"]]
     column = kind(**fields)
-    types = get_type_hints(kind)
+    types = _field_types(kind)
     for name, value in fields.items():
         if not _is_of_type(value, types[name]):
             raise ValueError(f"a column's {name} cannot be used")
+    if not 0 <= column.gap_share <= 1:
+        raise ValueError("a column's share of gaps is out of range")
     column.validate()
     return column
 

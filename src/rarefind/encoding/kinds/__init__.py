@@ -13,6 +13,7 @@ _NAMES = (
     "date:Date",
     "counter:Counter",
     "number:Number",
+    "presence:Presence",
 )
 
 KINDS: list[type[Column]] = [pkgutil.resolve_name(f"{__name__}.{name}") for name in _NAMES]

@@ -1,4 +1,8 @@
-"""Values that recur and have no order."""
+"""Values that recur and have no order.
+
+With few values, each has an indicator. With many, the most frequent have, and the rest are told apart by their counts
+and by a fingerprint. A column knows its values by their digests, and keeps them readable only if they are few.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -8,56 +12,81 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rarefind.encoding.candidates import Candidate
-from rarefind.encoding.display import most_frequent, share_in_words
+from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate
+from rarefind.encoding.digests import LEAST_BITS, cut, digest_of, look_up, short_digests, validate_digests
+from rarefind.encoding.display import most_frequent, share_in_words, shown_cells
+from rarefind.encoding.findings import MIN_COMPARED, Finding
 from rarefind.encoding.histograms import Histogram
-from rarefind.encoding.kinds.protocol import UNSEEN, Column, Feature, Part
+from rarefind.encoding.kinds.protocol import FINGERPRINT, UNSEEN, Column, Feature, Part
+from rarefind.encoding.scaling import Scale
+from rarefind.encoding.synonyms import RULES, choose_rule, respelled
 from rarefind.frames.names import CODE_NAME
 from rarefind.frames.spelling import GAP_WORDS
 from rarefind.frames.text import as_text, folded
-from rarefind.wording import shortened
+from rarefind.wording import percent, shortened
 
 MAX_ONE_HOT = 100  # values; a column with more keeps indicators for the most frequent only
 MOST_FREQUENT = 16
+MAX_READABLE = 32  # values; enough for states, channels and product lines, and too few for a list of people
 N_BARS = 15  # the less frequent values share one more bar
 END_CHARACTERS = 16  # of a value under the histogram
+UNSEEN_CORNER = 6.0  # there, a fingerprint is as far from the others as two one-hot values are apart
+PLASTIC_NUMBER = 1.324717957244746  # its powers spread points most evenly over a square (Roberts' R2 sequence)
+ROUTINE = 0.9  # the share of rows with known values that sets a fixed vocabulary apart from a growing one
+N_SHAPES = 8  # kept, of the most frequent values
+SHAPE_CHARACTERS = 3  # enough to tell words, numbers and prefixed numbers apart
 
 _GAP = -1  # positions after those of the values, counted from the end
 _NEW = -2
 _SIMPLE_WORDS = re.compile(r"(?!-?\d+\.0+$)[!-~]+( [!-~]+)*(?<!\.)")  # folding these changes only their case
+_PERSONAL = r"@|(?:\d\D?){6}|\d\.\d+\.\d+\.\d"  # an e-mail address, a long number or an IP address
+_PERIOD_NAME = re.compile(r"(?i)day|week|month|quarter|season|year|period|batch|release|version")
 
 
 @dataclass
 class Category(Column):
-    """Values as first written, the most frequent first. Its readings are a code and, for many values, a frequency."""
+    """`digests`, `counts` and, if it is kept, `values` go from the most frequent value down."""
 
     roles = ("category",)
 
-    values: list[str] = field(default_factory=list)
+    digests: list[int] = field(default_factory=list)
+    digest_bits: int = LEAST_BITS
     counts: list[int] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)  # as first written
+    n_indicators: int = 0
+    synonyms: str = ""  # one of RULES
+    shapes: list[str] = field(default_factory=list)
 
     @classmethod
     def recognize(cls, candidate: Candidate) -> Column | None:
         if candidate.is_text:
             return cls.of(candidate)
-        if candidate.is_whole and CODE_NAME.search(candidate.name):
-            return cls.of(candidate, "named like a code, so its order means nothing")
+        if candidate.is_code:
+            return cls.of(candidate, "numbers that are codes, so their order means nothing")
         return None
 
     @classmethod
     def of(cls, candidate: Candidate, reason: str = "") -> Column:
-        counts = candidate.counts
-        if counts.is_empty():
+        found = candidate.counts
+        if found.is_empty():
             return Column(candidate.name, "constant", "it is empty")
-        summary = f"{len(counts):,} different values" if len(counts) > 1 else "one value"
-        reason = f"{reason}; {summary}" if reason else summary
-        return cls(candidate.name, "category", reason, counts["value"].to_list(), counts["count"].to_list())
-
-    @property
-    def n_indicators(self) -> int:
-        if len(self.values) <= 2:
-            return 0  # the code itself is the one indicator
-        return len(self.values) if len(self.values) <= MAX_ONE_HOT else MOST_FREQUENT
+        synonyms = choose_rule(found["plain"])
+        if synonyms:
+            merged = found.with_columns(plain=respelled(found["plain"], synonyms)).group_by(
+                "plain", maintain_order=True
+            )
+            found = merged.agg(pl.col("value").first(), pl.col("count").sum())
+            found = found.sort("count", descending=True, maintain_order=True)
+        summary = f"{len(found):,} different values" if len(found) > 1 else "one value"
+        column = cls(candidate.name, "category", f"{reason}; {summary}" if reason else summary, synonyms=synonyms)
+        column.digests, column.digest_bits = short_digests(found["plain"])
+        column.counts = found["count"].to_list()
+        column.n_indicators = _n_indicators(column.counts)
+        column.shapes = shapes_of(found["plain"])
+        is_few = len(found) <= MAX_READABLE and not CODE_NAME.search(candidate.name)
+        if is_few and not found["plain"].str.contains(_PERSONAL).any():
+            column.values = found["value"].to_list()
+        return column
 
     @cached_property
     def surprise(self) -> float:
@@ -65,93 +94,162 @@ class Category(Column):
         return 1 - self.counts.count(1) / sum(self.counts)
 
     def parts(self) -> list[Part]:
+        n_values = len(self.counts)
+        if n_values <= 2:
+            return [Part("category", self._level(n_values - 1))]  # the code itself is the one indicator
         n = self.n_indicators
-        if not n:
-            return [Part("category", self.values[-1])]
-        # At this value in every indicator, an unseen category is as far from the seen ones as they are apart.
-        away = (1 - np.sqrt(1 + n)) / n if n == len(self.values) else -np.sqrt(2 / n)
-        code = Part("category", levels=tuple(self.values[:n]), unseen_level=self.surprise * away)
-        if n == len(self.values):
-            return [code]
-        return [code, Part("frequency", least_scale=1.0)]  # a factor of two in a count
+        parts = []
+        if n:
+            # At this value in every indicator, an unseen category is as far from the seen ones as they are apart.
+            away = (1 - np.sqrt(1 + n)) / n if n == n_values else -np.sqrt(2 / n)
+            parts.append(Part("category", levels=tuple(map(self._level, range(n))), unseen_level=self.surprise * away))
+        if n < n_values:
+            parts += [Part("frequency", least_scale=1.0), *FINGERPRINT]  # a factor of two in a count
+        return parts
+
+    def _level(self, position: int) -> str:
+        return self.values[position] if self.values else f"value {position + 1}"
 
     @cached_property
     def _readings(self) -> np.ndarray:
         """For each part, the reading of each value, then of an unseen value, then of a gap."""
-        codes = np.arange(len(self.values))
-        if not self.n_indicators:
+        codes = np.arange(len(self.counts))
+        if len(codes) <= 2:
             return np.array([[*codes, 2, np.nan]], np.float32)
-        code = np.append(np.minimum(codes, self.n_indicators), [UNSEEN, np.nan])
-        frequency = np.log2(np.append(self.counts, [1 - self.surprise / 2, np.nan]))
-        return np.array([code, frequency], np.float32)[: len(self.parts())]
+        readings = []
+        unseen_fingerprint = self.surprise * UNSEEN_CORNER
+        if self.n_indicators:
+            readings.append(np.append(np.minimum(codes, self.n_indicators), [UNSEEN, np.nan]))
+            unseen_fingerprint = 0.0  # the indicators set it apart
+        readings.append(np.log2(np.append(self.counts, [1 - self.surprise / 2, np.nan])))
+        for power in (1, 2):  # from the position and not from the text, so that names change nothing
+            fingerprints = 2 * ((codes + 0.5) / PLASTIC_NUMBER**power % 1) - 1
+            readings.append(np.append(fingerprints, [unseen_fingerprint, np.nan]))
+        return np.array(readings[: len(self.parts())], np.float32)
+
+    @cached_property
+    def _known(self) -> pl.Series:
+        return pl.Series(self.digests, dtype=pl.Int64)
 
     @cached_property
     def _as_written(self) -> pl.Enum:
         return pl.Enum(self.values)
 
-    @cached_property
-    def _as_folded(self) -> pl.Series:
-        return folded(pl.Series(self.values, dtype=pl.String))
-
-    @cached_property
-    def _written_positions(self) -> dict[str | None, int]:
-        return {value: position for position, value in enumerate(self.values)} | {None: _GAP}
-
-    @cached_property
-    def _folded_positions(self) -> dict[str, int]:
-        return {value: position for position, value in enumerate(self._as_folded.to_list())}
-
     def _positions(self, cells: pl.Series) -> np.ndarray:
+        """Each cell's value, by position. Most cells are found as they are, and only the others are folded."""
         text = as_text(cells)
-        found = text.cast(self._as_written, strict=False).to_physical().cast(pl.Int32)
+        if self.values:
+            found = text.cast(self._as_written, strict=False).to_physical().cast(pl.Int32)
+        else:
+            found = look_up(text, self._known, self.digest_bits)
         if found.null_count() > text.null_count():
             rows = (found.is_null() & text.is_not_null()).arg_true()
             others = text.gather(rows)
             spellings = others.unique()
-            plain = folded(spellings)
-            known = range(len(self.values))
-            positions = plain.replace_strict(self._as_folded, known, default=_NEW, return_dtype=pl.Int32)
-            found = found.scatter(rows, others.replace_strict(spellings, positions.set(plain.is_null(), _GAP)))
+            plain = respelled(folded(spellings), self.synonyms)
+            positions = look_up(plain, self._known, self.digest_bits).fill_null(_NEW).set(plain.is_null(), _GAP)
+            found = found.scatter(rows, others.replace_strict(spellings, positions))
         return found.fill_null(_GAP).to_numpy()
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
         positions = self._positions(cells)
         return [pl.Series(readings[positions]) for readings in self._readings]
 
+    @cached_property
+    def _position_of(self) -> dict[str | int | None, int]:
+        """Positions by value as written, and by digest."""
+        return {None: _GAP} | {key: j for keys in (self.values, self.digests) for j, key in enumerate(keys)}
+
     def read_cell(self, cell: Any) -> list[float] | None:
-        position = self._written_positions.get(cell if cell is None else str(cell))
-        if position is None and isinstance(cell, str) and _SIMPLE_WORDS.fullmatch(cell):
-            plain = cell.lower()
-            position = _GAP if plain in GAP_WORDS else self._folded_positions.get(plain, _NEW)
+        text = cell if cell is None else str(cell)
+        position = self._position_of.get(text)
+        if position is None and isinstance(cell, str | int) and _SIMPLE_WORDS.fullmatch(text):
+            if self.synonyms == "number" and text.isdigit():
+                text = text.lstrip("0") or "0"
+            elif self.synonyms:
+                return None
+            digest = cut(digest_of(text), self.digest_bits).item()
+            position = _GAP if text.lower() in GAP_WORDS else self._position_of.get(digest, _NEW)
         return None if position is None else self._readings[:, position].tolist()
 
     def validate(self) -> None:
-        validate_counts(self.values, self.counts)
+        validate_digests(self.digests, self.digest_bits, self.counts)
+        n_values = len(self.counts)
+        is_readable = len({*self.values}) == len(self.values) == n_values
+        if not n_values or (self.values and not is_readable) or not 0 <= self.n_indicators <= n_values:
+            raise ValueError("a category is incomplete")
+        if self.synonyms not in RULES:
+            raise ValueError("a category's synonyms are unknown")
+
+    def check(self, cells: pl.Series, readings: list[pl.Series], scales: list[Scale | None]) -> Finding | None:
+        positions = self._positions(cells)
+        n_filled = np.count_nonzero(positions != _GAP)
+        is_new = positions == _NEW
+        if n_filled < MIN_COMPARED or self.surprise < ROUTINE or is_new.sum() < NEARLY_ALL * n_filled:
+            return None
+        new = as_text(cells).filter(is_new).unique(maintain_order=True)
+        is_reshaped = not set(shapes_of(respelled(folded(new), self.synonyms))) & set(self.shapes)
+        # New months, batches and sessions look like the old ones. So does a file from one new shop.
+        if not is_reshaped and (len(new) == 1 or not self._is_vocabulary()):
+            return None
+        message = (
+            f'column "{self.name}" has values that were not there when fitting, such as "{shown_cells(new[:1])[0]}", '
+            f"in {percent(is_new.sum() / n_filled)} of its rows; check how they are written"
+        )
+        is_recoded = len(new) >= max(2, min(len(self.counts), MIN_COMPARED) / 2)
+        return Finding(self.name, "unseen", message, is_broken=is_recoded and not _PERIOD_NAME.search(self.name))
+
+    def _is_vocabulary(self) -> bool:
+        """Whether the values are a few words, which are not expected to give way to others."""
+        has_digits = any("9" in shape for shape in self.shapes)
+        return len(self.counts) <= MAX_READABLE and not has_digits and not _PERIOD_NAME.search(self.name)
 
     def usual(self, cells: pl.Series) -> str | None:
-        value, count = most_frequent(cells)
-        return value if count > len(cells) / 2 else None
+        if not self.values:
+            return None
+        positions = self._positions(cells)
+        counts = np.bincount(positions[positions >= 0], minlength=1)
+        return self.values[counts.argmax()] if counts.max() > len(cells) / 2 else None
 
     def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
-        if feature.kind == "category" and feature.category in as_text(own):
-            return share_in_words(feature.category, own), share_in_words(feature.category, rest)
-        return super().contrast(feature, own, rest)
+        value, _ = most_frequent(own)
+        if feature.category in feature.part.levels:
+            has_level = self._positions(own) == feature.part.levels.index(feature.category)
+            if has_level.any():
+                value = as_text(own.filter(has_level))[0]
+        return share_in_words(value, own), share_in_words(value, rest)
 
     def histogram(self, cells: pl.Series, sample: pl.Series) -> Histogram | None:
-        counts = self.counts[:N_BARS]
-        last = self.values[-1] if len(self.values) > 1 else ""
-        if len(self.counts) > N_BARS:
-            counts.append(sum(self.counts[N_BARS:]))
-            last = "rarer"
-
         def place(cells: pl.Series) -> np.ndarray:
             positions = self._positions(cells)
             bars = np.where(positions == _GAP, np.nan, np.minimum(positions, N_BARS))
             return (bars + 0.5) / len(counts)
 
-        return Histogram(counts, (shortened(self.values[0], END_CHARACTERS), shortened(last, END_CHARACTERS)), place)
+        def name_of(position: int) -> str:
+            if self.values:
+                return shortened(self.values[position], END_CHARACTERS)
+            names = sample.filter(self._positions(sample) == position)
+            return shown_cells(names[:1], END_CHARACTERS)[0] if len(names) else ""
+
+        counts = self.counts[:N_BARS]
+        last = ""
+        if len(self.counts) > N_BARS:
+            counts.append(sum(self.counts[N_BARS:]))
+            last = "rarer"
+        elif len(counts) > 1:
+            last = name_of(len(counts) - 1)
+        return Histogram(counts, (name_of(0), last), place)
 
 
-def validate_counts(values: list[str], counts: list[int]) -> None:
-    if len({*values}) != len(values) or len(values) != len(counts) or not all(0 < n < 2**53 for n in counts):
-        raise ValueError("a column's values and counts do not agree")
+def _n_indicators(counts: list[int]) -> int:
+    """One for each of a few values. Of many, or of values that hardly recur, one for each that stands out."""
+    hardly_recur = len(counts) >= max(MIN_ROWS, NEARLY_ALL * sum(counts))
+    if len(counts) <= MAX_ONE_HOT and not hardly_recur:
+        return len(counts)
+    return sum(count > counts[MOST_FREQUENT] for count in counts[:MOST_FREQUENT])
+
+
+def shapes_of(plain: pl.Series) -> list[str]:
+    """How the first values begin, with "a" for a run of words and 9 for a run of digits: "ab-12" gives "a-9"."""
+    masked = plain.head(MAX_ONE_HOT).str.replace_all(r"\pL[\pL ]*", "a").str.replace_all(r"\d+", "9")
+    return masked.str.slice(0, SHAPE_CHARACTERS).unique(maintain_order=True).head(N_SHAPES).to_list()

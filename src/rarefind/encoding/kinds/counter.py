@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate
+from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate, recurs
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.frames.names import CLOCK_NAME
 
@@ -45,8 +45,12 @@ def _are_consecutive(candidate: Candidate) -> bool:
     head = candidate.head
     if not candidate.is_whole or len(head) < MIN_ROWS or len(set(head.tolist())) < NEARLY_ALL * len(head):
         return False
-    steps = np.diff(np.sort(candidate.numbers))
-    return bool(np.mean(steps == 1) > 0.5 and np.mean(steps == 0) < 1 - NEARLY_ALL)
+    ordered = np.sort(candidate.numbers)
+    steps = np.diff(ordered)
+    if np.mean(steps == 1) <= 0.5 or np.mean(steps == 0) >= 1 - NEARLY_ALL:
+        return False
+    _, n_repeats = np.unique(ordered[1:][steps == 0], return_counts=True)
+    return not recurs(n_repeats.max(initial=0) + 1, len(ordered))
 
 
 def _has_even_steps(values: np.ndarray) -> bool:

@@ -10,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import Candidate
+from rarefind.encoding.findings import MIN_COMPARED, MINORITY, Finding
 from rarefind.encoding.histograms import Histogram, histogram_of_bars
 from rarefind.encoding.kinds.counter import Counter, moves_one_way
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column, Feature, Part
+from rarefind.encoding.scaling import Scale
 from rarefind.frames.dates import WRITTEN_DAYS, as_moments
 from rarefind.frames.names import DATE_NAME, TIME_NAME
 from rarefind.frames.parsing import Typed, type_column
@@ -35,6 +37,7 @@ class Date(Parsed):
     roles = ("date",)
 
     cycles: list[str] = field(default_factory=list)
+    midnight_share: float = 0.0
 
     @classmethod
     def recognize(cls, candidate: Candidate) -> Column | None:
@@ -57,7 +60,9 @@ class Date(Parsed):
         if not len(seconds):
             return
         span = np.ptp(seconds)
-        if (values.dtype == pl.Time or span >= 0.9 * DAY) and np.ptp(seconds % DAY) > 0:
+        clock = seconds % DAY
+        self.midnight_share = float(np.mean(clock == 0))
+        if (values.dtype == pl.Time or span >= 0.9 * DAY) and np.ptp(clock) > 0:
             self.cycles.append("hour")
         if span >= 6 * DAY:
             self.cycles.append("weekday")
@@ -113,6 +118,20 @@ class Date(Parsed):
         if isinstance(cell, dt.datetime) and cell == cell:  # pandas' NaT is a datetime too
             return self._circles((cell.replace(tzinfo=None) - _EPOCH).total_seconds())
         return None
+
+    def identity(self, cells: pl.Series) -> list[pl.Series]:
+        """Moments a week apart have the same readings."""
+        return [pl.Series(self._seconds(cells)), *super().identity(cells)]
+
+    def check(self, cells: pl.Series, readings: list[pl.Series], scales: list[Scale | None]) -> Finding | None:
+        seconds = self._seconds(cells)
+        seconds = seconds[np.isfinite(seconds)]
+        if "hour" not in self.cycles or len(seconds) < MIN_COMPARED or self.midnight_share >= MINORITY:
+            return None
+        if (seconds % DAY).any():
+            return None
+        message = f'column "{self.name}" has dates alone, and had times of day when fitting; export it with its times'
+        return Finding(self.name, "dates", message, is_broken=True)
 
     def validate(self) -> None:
         super().validate()

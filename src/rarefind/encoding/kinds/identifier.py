@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate
+from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate, recurs
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.frames.names import CODE_NAME, SERIAL_NAME
 
@@ -18,19 +18,21 @@ class Identifier(Column):
     @classmethod
     def recognize(cls, candidate: Candidate) -> Column | None:
         name = candidate.name
+        n_rows = len(candidate.values)
         if candidate.is_text:
-            counts = candidate.sample_counts
-            if counts["count"].sum() > len(counts):  # a sample without a repeat settles it
-                counts = candidate.counts
-            if _are_distinct(name, n_values=len(counts), n_filled=int(counts["count"].sum())):
-                return cls(name, "id", "a different value in nearly every row")
-        elif candidate.is_whole and (CODE_NAME.search(name) or SERIAL_NAME.search(name)):
-            filled = candidate.values.drop_nulls()
-            if _are_distinct(name, n_values=filled.n_unique(), n_filled=len(filled)):
-                return cls(name, "id", "named like an id, with a different value in each row")
-        return None
-
-
-def _are_distinct(name: str, *, n_values: int, n_filled: int) -> bool:
-    least_rows = 1 if CODE_NAME.search(name) else MIN_ROWS
-    return n_filled >= least_rows and n_values >= NEARLY_ALL * n_filled
+            counts = candidate.sample_counts["count"]
+            if counts.sum() == len(counts):  # a sample without a repeat settles it
+                n_rows = len(candidate.sample)
+            else:
+                counts = candidate.counts["count"]
+        elif candidate.is_code or (candidate.is_whole and SERIAL_NAME.search(name)):
+            counts = candidate.filled.sort().unique_counts()
+        else:
+            return None
+        n_filled = int(counts.sum())
+        least_rows = 1 if CODE_NAME.search(name) else MIN_ROWS
+        if n_filled < max(least_rows, n_rows / 2):  # a column that is mostly empty describes the rows that it fills
+            return None
+        if len(counts) < NEARLY_ALL * n_filled or recurs(counts.to_numpy().max(), n_filled):
+            return None
+        return cls(name, "id", "a different value in nearly every row")

@@ -10,15 +10,19 @@ import polars as pl
 
 from rarefind.encoding.candidates import Candidate
 from rarefind.encoding.display import most_frequent, rounded
-from rarefind.encoding.findings import MIN_COMPARED, Finding
+from rarefind.encoding.findings import CHANCE, MIN_COMPARED, MINORITY, Finding
 from rarefind.encoding.histograms import Histogram, histogram_of_amounts, histogram_of_bars
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column, Feature, Part
-from rarefind.encoding.scaling import LARGEST, Scale, fit_scale
+from rarefind.encoding.scaling import LARGEST, Scale, beyond, fit_scale
+from rarefind.frames.spelling import Spelling
+from rarefind.wording import percent
 
 CHANGED_RATIO = 8  # below the usual change of units, 10, and above the drift between two samples
 MOSTLY = 0.75  # of a batch; a new season moves a column less far out of its range
+FEW_VALUES = 31  # up to a month's days, a filter may well pick one value
 
+UNPARSED = Part("unparsed")
 AMOUNT = Part("number", is_amount=True)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _PLAIN_NUMBERS = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8}
@@ -27,6 +31,8 @@ _PLAIN_NUMBERS = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8,
 @dataclass
 class Number(Parsed):
     roles = ("number", "boolean", "duration")
+
+    marks_unparsed: bool = False  # a word among the numbers, such as ERR or <0.5, is more than a gap
 
     @classmethod
     def recognize(cls, candidate: Candidate) -> Column | None:
@@ -39,55 +45,96 @@ class Number(Parsed):
             column = cls(candidate.name, "duration", "lengths of time, in seconds")
         else:
             return None
-        return column.with_spelling_of(candidate)
+        column.marks_unparsed = column.with_spelling_of(candidate).has_strays
+        return column
 
     def parts(self) -> list[Part]:
-        return [AMOUNT]
+        return [AMOUNT, UNPARSED] if self.marks_unparsed else [AMOUNT]
+
+    def spelling(self) -> Spelling:
+        return Spelling("text") if self.marks_unparsed else super().spelling()
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
+        if not self.marks_unparsed:
+            return [self._amounts(cells)]
+        is_unparsed = np.zeros(len(cells), np.uint8)
+        is_unparsed[self.unparsed_rows(cells)] = 1
+        return [self._amounts(cells), pl.Series(is_unparsed)]
+
+    def _amounts(self, cells: pl.Series) -> pl.Series:
         if type(cells.dtype) in _PLAIN_NUMBERS:
-            return [cells]
+            return cells
         cells = self.typed(cells)
         if cells.dtype == pl.Duration:
-            return [cells.dt.total_microseconds() / 1e6]
+            return cells.dt.total_microseconds() / 1e6
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean or cells.null_count() == len(cells):
-            return [cells.cast(pl.Float64)]
+            return cells.cast(pl.Float64)
         raise self.wrong_type(cells)
 
     def read_cell(self, cell: Any) -> list[float] | None:
-        if isinstance(cell, float | int):
-            return [cell]
         if isinstance(cell, dt.timedelta):
-            return [cell // _MICROSECOND / 1e6]
-        if cell is None:
-            return [math.nan]
+            cell = cell // _MICROSECOND / 1e6
+        elif cell is None:
+            cell = math.nan
+        elif not isinstance(cell, float | int):
+            return None
+        return [cell, 0] if self.marks_unparsed else [cell]
+
+    def identity(self, cells: pl.Series) -> list[pl.Series]:
+        """A float does not hold the last digits of a huge integer."""
+        if cells.dtype in (pl.Int64, pl.UInt64):
+            ends = [cells.min() or 0, cells.max() or 0]
+            return [cells % 2**32] if np.abs(np.array(ends, float)).max() >= 2**53 else []
+        return super().identity(cells)
+
+    def check(self, cells: pl.Series, readings: list[pl.Series], scales: list[Scale | None]) -> Finding | None:
+        fitted = scales[0]
+        values = readings[0].to_numpy().astype(np.float64)
+        values = values[np.abs(values) < LARGEST]
+        if fitted is None or len(values) < MIN_COMPARED:
+            return None
+        now = fit_scale(values)
+        if now is None:
+            return self._constant(float(values[0]), len(values), fitted)
+        return self._changed_units(values, now, fitted)
+
+    def _constant(self, value: float, n_cells: int, fitted: Scale) -> Finding | None:
+        """One value throughout is usual for a month's number, a day's exchange rate or a column that was filtered."""
+        message = f'column "{self.name}" is {value:.6g} in every row'
+        if value == 0:
+            zero_share = fitted.zero_share if fitted.low <= 0 <= fitted.high else 0.0
+            if zero_share**n_cells > CHANCE:
+                return None
+            is_broken = zero_share == 0 or (zero_share < MINORITY and fitted.n_distinct > FEW_VALUES)
+            return Finding(
+                self.name, "constant", f"{message}, and was in {percent(zero_share)} when fitting", is_broken
+            )
+        lowest, highest = beyond(fitted.low, fitted.high)
+        is_broken = fitted.distinct_share > 0.5 and fitted.n_distinct > FEW_VALUES
+        if is_broken or not lowest <= value <= highest:
+            was = f"varied from {fitted.low:.6g} to {fitted.high:.6g}"
+            return Finding(self.name, "constant", f"{message}, and {was} when fitting", is_broken)
         return None
 
-    def check(self, cells: pl.Series, scales: list[Scale | None]) -> Finding | None:
-        [fitted] = scales
-        values = self.read(cells)[0].to_numpy().astype(np.float64)
-        values = values[np.abs(values) < LARGEST]
-        if fitted is None or fitted.two_valued or len(values) < MIN_COMPARED:
+    def _changed_units(self, values: np.ndarray, now: Scale, fitted: Scale) -> Finding | None:
+        if fitted.two_valued:
             return None
-        return self._changed_units(values, fitted)
-
-    def _changed_units(self, values: np.ndarray, fitted: Scale) -> Finding | None:
-        now = fit_scale(values)
-        outside = np.mean((values < fitted.low) | (values > fitted.high))
-        is_rescaled = False
-        if now and len(np.unique(values)) >= MIN_COMPARED:
-            # A mostly tied column's spread jumps when its median does, so its size has to have changed as well.
-            size = float(np.median(np.abs(values[values != 0])))
-            is_resized = _factor(size, abs(fitted.center) + fitted.scale) > CHANGED_RATIO / 2
-            is_rescaled = is_resized and _factor(now.scale, fitted.scale) > CHANGED_RATIO
+        is_varied = now.n_distinct >= MIN_COMPARED
+        # A few values just past the range are the next months or versions.
+        low, high = (fitted.low, fitted.high) if is_varied else beyond(fitted.low, fitted.high)
+        outside = np.mean((values < low) | (values > high))
+        # A mostly tied column's spread jumps when its median does, so its size has to have changed as well.
+        size = float(np.median(np.abs(values[values != 0])))
+        is_resized = _factor(size, abs(fitted.center) + fitted.scale) > CHANGED_RATIO / 2
+        is_rescaled = is_varied and is_resized and _factor(now.scale, fitted.scale) > CHANGED_RATIO
         if not (is_rescaled or outside > MOSTLY):
             return None
-        spread = f" ± {abs(now.scale):.3g}" if now else ""
         message = (
-            f'column "{self.name}" is now typically {np.median(values):.6g}{spread}, and was '
+            f'column "{self.name}" is now typically {np.median(values):.6g} ± {abs(now.scale):.3g}, and was '
             f"{fitted.center:.6g} ± {fitted.scale:.3g} when fitting; check its units"
         )
-        return Finding(self.name, "units", message, is_broken=False)
+        # A filter can change the scale, but cannot take rows out of the range.
+        return Finding(self.name, "units", message, is_broken=bool(is_rescaled and outside > 0.5))
 
     def usual(self, cells: pl.Series) -> str | float | None:
         if self.role == "boolean":

@@ -4,9 +4,11 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import Candidate
+from rarefind.encoding.digests import cut, digests_of
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
 from rarefind.frames.dates import DATE_ORDERS
@@ -15,6 +17,8 @@ from rarefind.frames.spelling import Spelling, place
 from rarefind.frames.text import as_text
 
 FEW_SLIPS = 2  # with more unparsed cells than this, and no value, the column is another one
+
+_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Object)
 
 
 @dataclass
@@ -30,9 +34,9 @@ class Parsed(Column):
         rows = candidate.unparsed_rows
         if rows is not None and len(rows):
             self.has_strays = True
-            example = candidate.written[rows[0]][:40]
-            self.reason += f'; {len(rows):,} other cell(s), such as "{example}", count as gaps'
-            warnings.warn(f'column "{self.name}": {self.reason}', stacklevel=2)
+            self.reason += f"; {len(rows):,} other cell(s) count as gaps"  # it is stored, so it quotes no cell
+            example = place(self.name, rows[0], candidate.written[rows[0]])
+            warnings.warn(f"{example} is not a {self.role}; {len(rows):,} such cell(s) count as gaps", stacklevel=2)
         return self
 
     def adopt_spelling(self, spelling: Spelling) -> None:
@@ -49,7 +53,7 @@ class Parsed(Column):
 
     def typed(self, cells: pl.Series) -> pl.Series:
         """The cells, parsed if they are text."""
-        if cells.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Object):
+        if cells.dtype not in _TEXT_TYPES:
             return cells
         text = as_text(cells)
         values, _, unparsed_rows = self.parse(text)
@@ -60,6 +64,20 @@ class Parsed(Column):
                 raise InputError(f"{problem}, as the column was when fitting; mend it, or check the table")
             warnings.warn(f"{problem}; {len(unparsed_rows):,} such cell(s) count as gaps", stacklevel=2)
         return values
+
+    def unparsed_rows(self, cells: pl.Series) -> np.ndarray:
+        if cells.dtype not in _TEXT_TYPES:
+            return np.empty(0, np.intp)
+        return self.parse(as_text(cells)).strays.to_numpy()
+
+    def identity(self, cells: pl.Series) -> list[pl.Series]:
+        """Different words among the values are all read as gaps."""
+        if not self.has_strays:
+            return []
+        rows = self.unparsed_rows(cells)
+        digests = np.zeros(len(cells))
+        digests[rows] = cut(digests_of(as_text(cells.gather(rows))), 53)  # what a float holds
+        return [pl.Series(digests)]
 
     def wrong_type(self, cells: pl.Series) -> InputError:
         return InputError(f'column "{self.name}" held a {self.role} when fitting, and now holds {cells.dtype}')

@@ -8,7 +8,7 @@ A reading is one number per row, null or NaN at a gap: a value, a category's cod
 turns readings into features, and adds an indicator for the gaps in a column's first reading.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
@@ -46,6 +46,11 @@ def block_parts(kind: str, width: int, weight: float) -> list[Part]:
     return [Part(kind, str(j), fixed_scale=INDICATOR_LENGTH / weight, is_linear=True) for j in range(width)]
 
 
+# Two coordinates from -1 to 1 that keep different values apart. They mean nothing else, so they weigh little: two
+# values are typically an eighth as far apart as two one-hot values are.
+FINGERPRINT = block_parts("fingerprint", 2, weight=0.25)
+
+
 class Feature(NamedTuple):
     """One column of the matrix. For a number, the table's value is `center + scale * feature`.
 
@@ -70,6 +75,7 @@ class Column:
     name: str
     role: str
     reason: str
+    gap_share: float = field(default=0.0, kw_only=True)  # of the fitted rows; the encoder sets it
 
     @property
     def is_used(self) -> bool:
@@ -99,6 +105,10 @@ class Column:
         """
         return None
 
+    def identity(self, cells: pl.Series) -> list[pl.Series]:
+        """Further series of numbers, if different cells can have the same readings. Such rows are then not merged."""
+        return []
+
     def spelling(self) -> Spelling:
         """How a file's column is to be typed for `read`."""
         return Spelling("text")
@@ -106,8 +116,8 @@ class Column:
     def validate(self) -> None:
         """Raise a ValueError if loaded fields, whose types are right, cannot be used."""
 
-    def check(self, cells: pl.Series, scales: list[Scale | None]) -> Finding | None:
-        """What is wrong with a later table's cells, if anything. `scales` are those of the parts when fitting."""
+    def check(self, cells: pl.Series, readings: list[pl.Series], scales: list[Scale | None]) -> Finding | None:
+        """What is wrong with a later table's cells, unless all are gaps. `scales` are the parts' when fitting."""
         return None
 
     def usual(self, cells: pl.Series) -> str | float | None:
