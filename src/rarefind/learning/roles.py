@@ -5,7 +5,7 @@ bulk of the table, says otherwise. An estimate of its size is not such evidence:
 overlaps the bulk are nearer to most rows than the few labels that discovery leaves inside the bulk.
 
 The thresholds were set on 28 public tables, with labels from discovering, from collecting, at random, and of rare
-classes alone. They were the loosest that called next to no class of under 3% normal.
+classes alone. They call about one in a thousand classes of under 3% normal.
 """
 
 import re
@@ -19,11 +19,16 @@ from rarefind.neighbors.exact import nearest_neighbors
 COMMON_SHARE = 0.15  # tables that people call imbalanced have up to an eighth of their rows in the rare class
 COMPARED_ROWS = 2000  # unlabelled ones, which give a share to within about 0.02
 COMPARED_LABELS = 500  # of a class; more would only shorten the steps between them
-CENTRAL = 0.01  # the share of rows nearest the centre, where discovery asks its first question
-CENTRAL_CLAIM = 0.2  # a class with a label there is common if it is also the nearest class to this share of the rows
-INNER = 0.5  # a class with many labels and no central one needs one in this share of the rows, and to reach as many
-MAJORITY_CLAIM = 0.6  # and to be the nearest class to this share
-MANY_LABELS = 11  # ten is what users collect of a rare class
+CENTRAL = 0.003  # the share of rows nearest the centre, where discovery asks its first question
+CENTRAL_REACH = 0.3  # of the rows lie within the reach of a common class, unlike that of a tight group at the centre
+# A class claims the rows that are nearer to its labels than to another's. The central row may be of a rare class, so
+# its class has to claim most rows, or a fair share even without that label.
+MAJORITY_CLAIM = 0.6
+CLAIM_WITHOUT_CENTER = 0.2
+# Labels that were drawn at random have no central one. The bulk then has many of them, and most, and reaches half of
+# the rows; a rare class has the ten or so that users collect.
+MANY_LABELS = 15
+MOST_LABELS = 0.7
 USUAL_STEP = 0.75  # the quantile of the steps between a class's labels that counts as its reach
 
 _NORMAL_NAME = re.compile(
@@ -103,24 +108,39 @@ def _judge_with_pool(
 
     present = np.flatnonzero(labeled_shares)
     examples = [view[rng.permutation(np.flatnonzero(codes == code))[:COMPARED_LABELS]] for code in present]
-    sq_gaps = np.array([nearest_neighbors(rows, 1, pool)[1][:, 0] for rows in examples])
+    sq_gaps = np.array([_sq_gaps(rows, pool) for rows in examples])
     nearest = sq_gaps.argmin(axis=0)
     center = view.mean(axis=0)
     sq_radii = np.square(pool - center).sum(axis=1)
+    n_labels = np.bincount(codes[codes != UNLABELED])
 
     claims = np.zeros(len(labeled_shares))
     is_common = np.zeros(len(labeled_shares), bool)
     for position, (code, rows) in enumerate(zip(present, examples, strict=True)):
-        copies = pool_weights[sq_gaps[position] == 0].sum()
         claims[code] = labeled_shares[code] + pool_share * pool_weights[nearest == position].sum()
-        more_central = np.mean(sq_radii < np.square(rows - center).sum(axis=1).min())
-        reached = pool_weights[sq_gaps[position] <= _sq_reach(rows)].sum()
-
-        is_counted = labeled_shares[code] + pool_share * copies >= COMMON_SHARE
-        holds_center = more_central <= CENTRAL and claims[code] >= CENTRAL_CLAIM and reached >= COMMON_SHARE
-        surrounds_bulk = more_central <= INNER and claims[code] >= MAJORITY_CLAIM and reached >= INNER
-        is_common[code] = is_counted or holds_center or (surrounds_bulk and len(rows) >= MANY_LABELS)
+        copies = pool_share * pool_weights[sq_gaps[position] == 0].sum()
+        if labeled_shares[code] + copies >= COMMON_SHARE:
+            is_common[code] = True
+        elif claims[code] >= CLAIM_WITHOUT_CENTER:
+            own_sq_radii = np.square(rows - center).sum(axis=1)
+            more_central = np.mean(sq_radii < own_sq_radii.min())
+            reached = pool_weights[sq_gaps[position] <= _sq_reach(rows)].sum()
+            claims_most = claims[code] >= MAJORITY_CLAIM
+            if more_central <= CENTRAL and reached >= CENTRAL_REACH:
+                to_rivals = np.delete(sq_gaps, position, axis=0).min(axis=0, initial=np.inf)
+                to_rest = _sq_gaps(np.delete(rows, own_sq_radii.argmin(), axis=0), pool)
+                is_common[code] = claims_most or pool_weights[to_rest < to_rivals].sum() >= CLAIM_WITHOUT_CENTER
+            elif n_labels[code] >= max(MANY_LABELS, MOST_LABELS * n_labels.sum()) and len(present) > 1:
+                is_common[code] = claims_most and more_central <= 0.5 <= reached
     return claims, is_common
+
+
+def _sq_gaps(rows: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """From each row of the pool to the nearest of these rows."""
+    if not len(rows):
+        return np.full(len(pool), np.inf)
+    _, sq_dist = nearest_neighbors(rows, 1, pool)
+    return sq_dist[:, 0]
 
 
 def _sq_reach(rows: np.ndarray) -> float:
