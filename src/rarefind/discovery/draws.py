@@ -12,7 +12,7 @@ import polars as pl
 from rarefind.compute.blocks import map_blocks
 from rarefind.discovery.pool import Pool
 from rarefind.frames.convert import plain_name
-from rarefind.frames.keys import _cell_bits as cell_bits
+from rarefind.frames.keys import cell_bits
 from rarefind.frames.mixing import mix, number_bits
 
 MAX_DRAWS = 100_000  # more than anyone labels

@@ -21,8 +21,8 @@ from rarefind.discovery.sizes import SizeEstimator
 from rarefind.discovery.strategies.auto import Auto
 from rarefind.discovery.strategies.names import as_strategy
 from rarefind.discovery.strategies.protocol import Strategy
-from rarefind.encoding.columns import Column
 from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
 from rarefind.learning.answers import Answers, Event, Marked, Renamed, Skipped, Told

@@ -15,8 +15,8 @@ from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies import DEFAULT_STRATEGIES
 from rarefind.discovery.strategies.names import UNSEEDED, as_strategy
 from rarefind.discovery.strategies.protocol import Strategy
-from rarefind.encoding.columns import Column
 from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, find_columns
 from rarefind.learning.labels import Label, read_labels

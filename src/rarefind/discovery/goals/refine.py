@@ -10,10 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from rarefind.detection.forest import Forest, Slants, class_cap, find_slants, forest_votes, grow_forest
+from rarefind.detection.trees import Directions, Trees, forest_votes, grow_trees, oblique_directions
 from rarefind.discovery.goals.protocol import Request, Setting, one_by_one
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.strategies.protocol import Evidence
+from rarefind.learning.sampling import class_cap
 from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 # The sizes keep a question within about a tenth of a second.
@@ -41,8 +42,8 @@ class Refine:
         return one_by_one(pick, knowledge, request.n_rows)
 
     @cached_property
-    def _slants(self) -> Slants:
-        return find_slants(self._view)
+    def _directions(self) -> Directions:
+        return oblique_directions(self._view)
 
     def _pick(self, evidence: Evidence) -> int:
         rng = np.random.default_rng([self._setting.seed, len(evidence.points)])
@@ -63,25 +64,25 @@ class Refine:
         sq_gaps = sq_dist_to_nearest(self._view[contenders], self._view[waiting])
         return int(contenders[sq_gaps.argmax()])
 
-    def _grow(self, evidence: Evidence, counts: np.ndarray, rng: np.random.Generator) -> Forest:
+    def _grow(self, evidence: Evidence, counts: np.ndarray, rng: np.random.Generator) -> Trees:
         points, classes = evidence.labeled
         cap = max(FEWEST_OF_A_CLASS, class_cap(counts, MOST_LABELS))
         is_kept = rng.random(len(points)) * counts[classes] < cap
         points = points[is_kept]
         classes = classes[is_kept]
-        forest, _ = grow_forest(
+        forest, _ = grow_trees(
             self._view[points],
             classes,
             weights=np.ones(len(points)),
             rates=np.where(counts[classes] == 1, 1, BAG_SHARE),
             groups=np.arange(len(points)),
-            slants=self._slants,
+            directions=self._directions,
             n_trees=N_TREES,
             seed=int(rng.integers(2**31)),
         )
         return forest
 
-    def _screen(self, evidence: Evidence, forest: Forest, target: int, rng: np.random.Generator) -> np.ndarray:
+    def _screen(self, evidence: Evidence, forest: Trees, target: int, rng: np.random.Generator) -> np.ndarray:
         """The open points that are worth all trees' votes."""
         n_points, n_features = self._view.shape
         n_classes = len(evidence.names)
