@@ -13,7 +13,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rarefind import InputError, RareDetector, load, make_payments, resources
 from rarefind.detection import sample
-from rarefind.learning.roles import guess_normal
 
 METHODS = ["predict", "predict_proba", "decision_function", "alert_score", "novelty"]
 separable = pytest.mark.filterwarnings("ignore:column .* alone tells")
@@ -121,13 +120,6 @@ def test_the_class_of_interest_may_sort_first_or_be_the_largest():
     assert_allclose(flipped.alert_score(X), flipped.predict_proba(X)[:, 0])
     assert_array_equal(flipped.decision_function(X) > 0, flipped.predict(X) == 1)
     assert RareDetector(normal=1).fit(X, y).alert_score(X).mean() > 0.9
-
-
-def test_guess_normal():
-    assert guess_normal({"flood": 57, "web": 22, "mail": 20, "scan": 1}) == {"flood", "web", "mail"}
-    assert guess_normal({0: 0.89, 1: 0.11}) == {0}
-    assert guess_normal(dict.fromkeys(range(26), 1)) == set(range(26))
-    assert guess_normal({}) == set()
 
 
 def hidden_pocket(seed, n_rows):

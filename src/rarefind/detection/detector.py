@@ -24,6 +24,7 @@ from rarefind.detection.training import train
 from rarefind.encoding.encoder import Encoder, Names
 from rarefind.errors import InputError
 from rarefind.frames.convert import array_names, as_frame, is_number_array
+from rarefind.learning.labels import as_label
 from rarefind.learning.thresholds import cut_for_rate
 
 
@@ -222,8 +223,8 @@ def _as_list(labels: Any) -> list[Any] | None:
     if labels is None:
         return None
     if isinstance(labels, Iterable) and not isinstance(labels, str | bytes):
-        return list(labels)
-    return [labels]
+        return [as_label(label) for label in labels]
+    return [as_label(labels)]
 
 
 def load(path: str | Path) -> RareDetector:

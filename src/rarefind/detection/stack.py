@@ -14,6 +14,7 @@ from rarefind.detection.members.forest import Forest
 from rarefind.detection.members.protocol import N_FOLDS, Member, Task
 from rarefind.detection.rows import TrainingRows
 from rarefind.detection.trees import Directions
+from rarefind.learning.folds import deal_folds
 
 # These were chosen on the design tables that docs/benchmarks.md names.
 GATE = 0.02  # with a smaller share of the votes a row is plainly normal, and is spared the costly members
@@ -88,7 +89,7 @@ def fit_stack(rows: TrainingRows, is_interest: np.ndarray, directions: Direction
     task = Task(
         rows=rows,
         is_interest=is_interest,
-        folds=np.zeros(n_rows, int),
+        folds=_deal_folds(is_interest[rows.codes], rows.groups, rng),
         directions=directions,
         seed=seed,
         suspicion=np.ones(n_rows),
@@ -99,7 +100,6 @@ def fit_stack(rows: TrainingRows, is_interest: np.ndarray, directions: Direction
     scores: Scores = {Forest: forest_logits.astype(np.float64)}
     task = task._replace(
         rows=_with_whole_pool(rows),
-        folds=_deal_folds(task.is_positive, rows.groups, rng),
         suspicion=expit(scores[Forest]),
         importance=forest.importance,
     )
@@ -153,7 +153,7 @@ def _with_whole_pool(rows: TrainingRows) -> TrainingRows:
 
 def _deal_folds(is_positive: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     has_interest = np.bincount(groups, is_positive) > 0
-    return np.argsort(np.argsort(rng.random(len(has_interest)) - has_interest))[groups] % N_FOLDS
+    return deal_folds(has_interest, N_FOLDS, rng)[groups]
 
 
 def _bounded_term(member: Member, held_out: np.ndarray, task: Task, is_doubted: np.ndarray) -> Term:

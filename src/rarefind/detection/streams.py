@@ -10,12 +10,12 @@ import polars as pl
 from rarefind.compute.blocks import map_blocks
 from rarefind.compute.progress import task
 from rarefind.detection.detector import RareDetector, check_threshold, fit_on_sample
-from rarefind.detection.sample import Sample, check_class_count, sample_batches
+from rarefind.detection.sample import Sample, sample_batches
 from rarefind.encoding.columns import Parsed
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, find_columns, plain_name
 from rarefind.frames.text import as_text, folded
-from rarefind.learning.labels import UNLABELED
+from rarefind.learning.labels import UNLABELED, check_class_count
 from rarefind.reading.sources import parquet_parts
 from rarefind.reading.table import Table, naming_damage, read_batches
 

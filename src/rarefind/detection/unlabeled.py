@@ -31,9 +31,11 @@ def first_guess(rows: TrainingRows, n_classes: int, directions: Directions, seed
 
 
 def with_pool_as_normal(
-    rows: TrainingRows, is_interest: np.ndarray, shares: np.ndarray, sizes: np.ndarray
+    rows: TrainingRows, is_interest: np.ndarray, directions: Directions, *, seed: int
 ) -> TrainingRows:
-    """The rows, with a normal class and a weight for each one of the pool. `shares` are from `first_guess`."""
+    """The rows, with a normal class and a weight for each one of the pool."""
+    shares = first_guess(rows, len(is_interest), directions, seed)
+    sizes = np.bincount(shares.argmax(axis=1), minlength=len(is_interest))
     known = rows.labeled()
     counts = np.bincount(known.codes, known.weights, len(is_interest))
     n_rare = counts[is_interest].sum()
