@@ -5,7 +5,9 @@ from rarefind.detection.trees import Trees, forest_votes, grow_trees
 from rarefind.detection.trees import oblique_directions as find_slants
 from rarefind.learning.sampling import class_cap
 
-__all__ = ["Slants", "class_cap", "find_slants", "forest_votes", "grow_forest"]
+Forest = Trees
+
+__all__ = ["Forest", "Slants", "class_cap", "find_slants", "forest_votes", "grow_forest"]
 
 
 def grow_forest(*arrays, slants, **options) -> tuple[Trees, object]:  # type: ignore[no-untyped-def]
