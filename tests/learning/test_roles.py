@@ -65,3 +65,12 @@ def test_the_bulk_is_known_by_its_centre_or_by_many_labels_or_by_its_copies():
     assert beside_pool(view, {0: "odd"} | dict.fromkeys(range(1, 30), "bulk")) == ["bulk"]
     view[1000:] = 5
     assert beside_pool(view, {0: "odd", 1500: "copied"}) == ["copied"]
+
+
+def test_with_many_labels_the_largest_class_is_normal_though_another_holds_the_centre():
+    rng = np.random.default_rng(0)
+    kinds = np.repeat(["west", "east", "north", "middle"], [900, 500, 500, 100])
+    centers = {"west": [-5, -2], "east": [9, -2], "north": [0, 6], "middle": [0, 0]}
+    view = np.array([centers[kind] for kind in kinds]) + 0.5 * rng.normal(size=(2000, 2))
+    central = int(np.linalg.norm(view - view.mean(axis=0), axis=1).argmin())
+    assert beside_pool(view, {row: kinds[row] for row in [central, *range(0, 2000, 20)]}) == ["west"]

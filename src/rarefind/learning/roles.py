@@ -29,6 +29,7 @@ CLAIM_WITHOUT_CENTER = 0.2
 # the rows; a rare class has the ten or so that users collect.
 MANY_LABELS = 15
 MOST_LABELS = 0.7
+MAPPED_LABELS = 80  # from about this many by discovery, the largest claim is within a few points of the class's share
 USUAL_STEP = 0.75  # the quantile of the steps between a class's labels that counts as its reach
 
 _NORMAL_NAME = re.compile(
@@ -132,6 +133,11 @@ def _judge_with_pool(
                 is_common[code] = claims_most or pool_weights[to_rest < to_rivals].sum() >= CLAIM_WITHOUT_CENTER
             elif n_labels[code] >= max(MANY_LABELS, MOST_LABELS * n_labels.sum()) and len(present) > 1:
                 is_common[code] = claims_most and more_central <= 0.5 <= reached
+
+    largest = claims.argmax()
+    has_central_label = np.mean(sq_radii < np.square(np.vstack(examples) - center).sum(axis=1).min()) <= CENTRAL
+    if has_central_label and n_labels.sum() >= MAPPED_LABELS and n_labels[largest] >= MANY_LABELS:
+        is_common[largest] |= claims[largest] >= COMMON_SHARE
     return claims, is_common
 
 
