@@ -16,7 +16,7 @@ from rarefind.compute import cluster as compute_cluster
 from rarefind.compute.blocks import map_blocks
 from rarefind.kernels.simd.jit import read_only
 from rarefind.neighbors.exact import nearest_neighbors
-from rarefind.neighbors.inverted_file import search_cells
+from rarefind.neighbors.inverted_file import search_inverted_file
 
 
 def local_cluster(n_workers):
@@ -59,7 +59,7 @@ def test_nested_work_stays_on_its_worker(client):
 
 
 def shortlisted(points):
-    return np.vstack([indices for _, (indices, _) in search_cells(read_only(points, np.float32), 8, 1024)])
+    return np.vstack([indices for _, (indices, _) in search_inverted_file(read_only(points, np.float32), 8, 1024)])
 
 
 def classified(points):

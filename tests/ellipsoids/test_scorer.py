@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from rarefind.ellipsoids.metric import _regression_gradients
 from rarefind.ellipsoids.scorer import Scorer, check_scorer, explain_rows, fit_scorer, score_rows
 from rarefind.errors import InputError
-from rarefind.kernels.closeness import closeness, sq_distance_ratio, summed_closeness
+from rarefind.kernels.closeness import EllipsoidSet, closeness, sq_distance_ratio, summed_closeness
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def test_closeness_matches_dense_metrics(n_points):
     rng = np.random.default_rng(0)
     points, centers, factors = (rng.normal(size=(n, 5)).astype(np.float32) for n in (n_points, 4, 12))
     starts, sq_radii = np.array([0, 0, 1, 4, 12]), rng.uniform(1, 5, 4)
-    ratios = sq_distance_ratio(closeness(points, (centers, sq_radii, starts, factors)))
+    ratios = sq_distance_ratio(closeness(points, EllipsoidSet(centers, sq_radii, starts, factors)))
     for j, factor in enumerate(np.split(factors, starts[1:-1])):
         offsets = points - centers[j]
         expected = np.einsum("if,fg,ig->i", offsets, np.eye(5) + factor.T @ factor, offsets) / sq_radii[j]
@@ -34,7 +34,7 @@ def test_closeness_matches_dense_metrics(n_points):
 def test_summed_closeness_projects_weighs_and_leaves_out():
     rng = np.random.default_rng(0)
     points, projections, weights = rng.normal(size=(70, 9)), rng.normal(size=(2, 9, 4)), rng.random(5)
-    shapes = rng.normal(size=(5, 3)), rng.uniform(1, 5, 5), np.arange(6), rng.normal(size=(5, 3))
+    shapes = EllipsoidSet(rng.normal(size=(5, 3)), rng.uniform(1, 5, 5), np.arange(6), rng.normal(size=(5, 3)))
     groups = np.arange(5), np.arange(70) % 7
     sums, trends = summed_closeness(points, projections, np.array([0, 2, 5]), shapes, weights, groups)
     for t, own in enumerate([slice(0, 2), slice(2, 5)]):

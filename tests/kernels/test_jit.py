@@ -13,7 +13,7 @@ import rarefind
 GROUP_ROWS = """
 import contextlib, numpy as np
 from rarefind.compute.progress import listening
-from rarefind.kernels.duplicates import distinct_rows
+from rarefind.neighbors.duplicates import distinct_rows
 
 def announce(description, total):
     print(description)
@@ -52,7 +52,7 @@ def package(tmp_path):
 def test_compiling_is_announced_once_and_again_only_when_a_callee_changes(package):
     assert run(GROUP_ROWS, PYTHONPATH=package.parent).count("Compiling") == 1
     assert run(GROUP_ROWS, PYTHONPATH=package.parent) == "3 groups\n"
-    with (package / "kernels" / "simd" / "lanes.py").open("a") as callee:
+    with (package / "kernels" / "simd" / "intrinsics.py").open("a") as callee:
         callee.write("# changed\n")
     assert "Compiling" in run(GROUP_ROWS, PYTHONPATH=package.parent)
 
@@ -68,9 +68,9 @@ def test_an_install_with_nowhere_to_cache_works(package):
 def test_importing_and_small_inputs_compile_nothing(tmp_path):
     code = """
 import numpy as np, rarefind
-from rarefind.neighbors.approximate import approximate_neighbors
+from rarefind.neighbors.approximate import neighbor_blocks
 X = np.random.default_rng(0).normal(size=(400, 8))
-rarefind.SEDER().fit(X).score_samples(X), approximate_neighbors(X, 10)
+rarefind.SEDER().fit(X).score_samples(X), list(neighbor_blocks(X, 10))
 """
     run(code, NUMBA_CACHE_DIR=tmp_path)
     assert not list(tmp_path.rglob("*.nbi"))

@@ -4,9 +4,8 @@ from awkward_points import KINDS, awkward_points
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rarefind import resources
-from rarefind.neighbors import approximate
-from rarefind.neighbors import inverted_file as cells
-from rarefind.neighbors.approximate import approximate_neighbors, neighbor_blocks
+from rarefind.neighbors import approximate, inverted_file
+from rarefind.neighbors.approximate import neighbor_blocks
 from rarefind.neighbors.exact import nearest_neighbors
 
 
@@ -19,6 +18,14 @@ def short_list(monkeypatch):
 @pytest.fixture
 def never_exact(monkeypatch):
     monkeypatch.setattr(approximate, "EXACTNESS_WORTH", 0)
+
+
+def gathered_neighbors(points, k):
+    indices = np.empty((len(points), k), np.int32)
+    sq_dist = np.empty((len(points), k), np.float32)
+    for rows, neighbors in neighbor_blocks(points, k):
+        indices[rows], sq_dist[rows] = neighbors
+    return indices, sq_dist
 
 
 def planted(n, d, sizes):
@@ -34,7 +41,7 @@ def planted(n, d, sizes):
 @pytest.mark.parametrize("d", [20, 128])
 def test_tight_groups_get_their_true_neighbours_where_others_do_not(d):
     points, groups = planted(20_000, d, [8, 15, 30, 50] * 10)
-    indices, sq_dist = approximate_neighbors(points, 7)
+    indices, sq_dist = gathered_neighbors(points, 7)
     members, others = np.concatenate(groups), np.arange(0, len(points), 50)
     assert (indices[members] == nearest_neighbors(points, 8, points[members])[0][:, 1:]).all(axis=1).mean() > 0.99
     ratios = np.sqrt(sq_dist[others, -1] / nearest_neighbors(points, 8, points[others])[1][:, -1])
@@ -43,48 +50,50 @@ def test_tight_groups_get_their_true_neighbours_where_others_do_not(d):
 
 def test_a_group_that_borders_cut_up_is_found_by_searching_on(monkeypatch):
     points, groups = planted(20_000, 20, [8] * 40)
-    monkeypatch.setattr(cells, "MIN_PROBES", 2)
+    monkeypatch.setattr(inverted_file, "MIN_PROBES", 2)
 
     def recall():
         found = np.empty((len(points), 7), int)
-        for rows, (indices, _) in cells.search_cells(approximate.checked_points(points, 7, True), 7, shortlist=256):
+        for rows, (indices, _) in inverted_file.search_inverted_file(
+            approximate.checked_points(points, 7, True), 7, shortlist=256
+        ):
             found[rows] = indices
         return np.mean([np.isin(found[rows], rows).mean() for rows in groups])
 
     searching_on = recall()
-    monkeypatch.setattr(cells, "TIGHT", 0)
+    monkeypatch.setattr(inverted_file, "TIGHT", 0)
     assert recall() < 0.99 < searching_on
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_lists_hold_other_rows_once_with_their_true_distances(kind, never_exact):
     points = awkward_points(kind, 5000).astype(np.float32)
-    indices, sq_dist = approximate_neighbors(points, 12)
+    indices, sq_dist = gathered_neighbors(points, 12)
     assert_allclose(sq_dist, ((points[indices] - points[:, None]) ** 2).sum(axis=2), rtol=1e-5)
     assert (np.diff(sq_dist, axis=1) >= 0).all()
     with_own = np.sort(np.column_stack([indices, np.arange(len(points))]))
     assert (np.diff(with_own, axis=1) > 0).all()
 
 
-def test_rows_in_cells_too_small_still_get_k_neighbours():
+def test_rows_in_lists_too_small_still_get_k_neighbours():
     points = approximate.checked_points(awkward_points("heavy tails", 1000), 1, True)
-    blocks = list(cells.search_cells(points, 700, shortlist=64))
+    blocks = list(inverted_file.search_inverted_file(points, 700, shortlist=64))
     assert max(indices.max() for _, (indices, _) in blocks) < len(points)
 
 
 @pytest.mark.parametrize(("kind", "n"), [("wide", 2000), ("one column", 30_000), ("mostly duplicates", 30_000)])
 def test_small_or_prunable_tables_are_exact(kind, n):
     points = awkward_points(kind, n)
-    assert_array_equal(approximate_neighbors(points, 5), nearest_neighbors(points, 5))
+    assert_array_equal(gathered_neighbors(points, 5), nearest_neighbors(points, 5))
 
 
 def test_threads_and_block_sizes_do_not_change_the_result(monkeypatch):
     points, _ = planted(8000, 20, [10])
     with resources(threads=1):
-        alone = approximate_neighbors(points, 10)
-    monkeypatch.setattr(cells, "BLOCK_WORK", 1e7)
+        alone = gathered_neighbors(points, 10)
+    monkeypatch.setattr(inverted_file, "BLOCK_WORK", 1e7)
     with resources(threads=3):
-        assert_array_equal(approximate_neighbors(points, 10), alone)
+        assert_array_equal(gathered_neighbors(points, 10), alone)
         rows = [rows for rows, _ in neighbor_blocks(points, 10)]
     assert len(rows) > 3
     assert_array_equal(np.sort(np.concatenate(rows)), np.arange(len(points)))

@@ -8,9 +8,9 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
 from rarefind import InputError, resources
-from rarefind.kernels.tree import build_tree
 from rarefind.neighbors import exact as neighbors
 from rarefind.neighbors.exact import nearest_neighbors, search_leaves
+from rarefind.neighbors.kd_tree import build_tree
 
 
 @pytest.fixture(params=["all pairs", "tree"])

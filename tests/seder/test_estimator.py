@@ -13,12 +13,12 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rarefind import SEDER, InputError, resources
-from rarefind.kernels import gaussians
+from rarefind.seder import mixture
 
 
 @pytest.fixture(params=["all pairs", "tree"])
 def route(request, monkeypatch):
-    monkeypatch.setattr(gaussians, "SMALL_WORK", np.inf if request.param == "all pairs" else 0)
+    monkeypatch.setattr(mixture, "SMALL_WORK", np.inf if request.param == "all pairs" else 0)
 
 
 def direct(model, X, queries):
@@ -161,7 +161,7 @@ def test_threads_and_block_sizes_change_nothing(monkeypatch):
     X = awkward_points("one-hot", 20_000)
     with resources(threads=1):
         alone = SEDER("ucv").fit(X).log_scores_
-    monkeypatch.setattr(gaussians, "BLOCK_WORK", 1e8)
+    monkeypatch.setattr(mixture, "BLOCK_WORK", 1e8)
     with resources(threads=3):
         assert_array_equal(SEDER("ucv").fit(X).log_scores_, alone)
 

@@ -7,7 +7,12 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
+
+@cache  # finding the loaded libraries takes milliseconds
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, and a controller sees only those already loaded
+
+    return ThreadpoolController()
 
 
 @contextmanager

@@ -4,13 +4,14 @@ The package imports this module first of all, so it loads nothing heavy.
 """
 
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from rarefind.errors import InputError
 
-POLARS_THREAD_NAMES = ("polars-", "async-executor")  # how its two pools name their threads
+POLARS_POOL_THREAD = r"polars-\d|async-executor|tokio-"  # how its three pools name their threads
 
 _polars_was_running = False  # at the latest fork
 _polars_is_broken = False
@@ -63,6 +64,6 @@ def _has_polars_threads() -> bool:
         return True  # only Linux names the threads, and only there is a fork without an exec safe at all
     for task in tasks.iterdir():
         with suppress(OSError):  # the thread has just ended
-            if (task / "comm").read_text(errors="replace").startswith(POLARS_THREAD_NAMES):
+            if re.match(POLARS_POOL_THREAD, (task / "comm").read_text(errors="replace")):
                 return True
     return False

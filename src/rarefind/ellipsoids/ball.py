@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
+from rarefind.compute.blas import serial_blas
 from rarefind.ellipsoids.ellipsoid import RAW_TABLES, positive_number
 from rarefind.ellipsoids.svdd import gaussian_sums, solve_ball
 from rarefind.errors import InputError
 from rarefind.seder.validation import checked_matrix
+
+LARGEST_SCATTER = 1e300  # leaves float64 room to add and subtract squared distances
 
 
 class MinimumEnclosingBall(OutlierMixin, BaseEstimator):
@@ -66,7 +68,8 @@ class MinimumEnclosingBall(OutlierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Find the ball. `y` is ignored."""
-        mu, tol = positive_number(self.mu, "mu", allow_infinity=True), positive_number(self.tol, "tol")
+        mu = positive_number(self.mu, "mu", allow_infinity=True)
+        tol = positive_number(self.tol, "tol")
         if mu < 1:
             raise InputError(f"mu must be at least 1, not {self.mu!r}: below that the best radius is 0")
         if self.kernel not in ("linear", "rbf"):
@@ -75,16 +78,21 @@ class MinimumEnclosingBall(OutlierMixin, BaseEstimator):
         matrix = checked_matrix(self, X, reset=True, way_out=RAW_TABLES)
         with np.errstate(over="ignore", invalid="ignore"):
             variance = float((matrix - matrix[0]).var(axis=0, dtype=np.float64).sum())
-        if not variance * len(matrix) < 1e300:
+        if not variance * len(matrix) < LARGEST_SCATTER:
             raise InputError("the values are too large to square; scale the columns first")
-        self.gamma_ = None if self.kernel == "linear" else gamma or 1 / (variance or 1)
-        with threadpool_limits(1, user_api="blas"):  # its threads slow small matrices down and change the rounding
+        if self.kernel == "linear":
+            gamma = None
+        elif gamma is None:
+            gamma = 1 / variance if variance > 0 else 1.0
+        self.gamma_ = gamma
+        with serial_blas():
             ball = solve_ball(matrix, mu, self.gamma_, tol)
         if not ball.converged:
             warnings.warn(f"the ball did not reach tol={tol}; raise tol", ConvergenceWarning, stacklevel=2)
         self.support_ = np.flatnonzero(ball.alpha)
         self.support_vectors_, self.dual_coef_ = matrix[self.support_].astype(np.float64), ball.alpha[self.support_]
-        self.radius_, self.n_iter_ = float(np.sqrt(ball.sq_radius)), max(ball.n_iter, 1)
+        self.radius_ = float(np.sqrt(ball.sq_radius))
+        self.n_iter_ = max(ball.n_iter, 1)
         self._center_sq_norm = ball.center_sq_norm
         if self.gamma_ is None:
             self.center_ = matrix[0] + self.dual_coef_ @ (self.support_vectors_ - matrix[0])

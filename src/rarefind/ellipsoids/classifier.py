@@ -12,15 +12,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from rarefind.ellipsoids.ellipsoid import RAW_TABLES, positive_number
-from rarefind.ellipsoids.explanation import Explanation
+from rarefind.ellipsoids.explanation import EllipsoidExplanation
 from rarefind.ellipsoids.paper import explain_paper, fit_paper, paper_margins, parameter_grid
 from rarefind.ellipsoids.scorer import explain_rows, fit_scorer, score_rows
 from rarefind.errors import InputError
 from rarefind.learning.calibration import best_f1_threshold
+from rarefind.limits import MAX_CLASSES
 from rarefind.seder.validation import checked_matrix
 
-MOST_CLASSES = 1000
-CENTER_BUDGET = 16_384
+CENTER_BUDGET = 16_384  # ellipsoids in all: sixteen classes can have as many as one class may
 # With no signal, a class's best F1 comes from claiming every row, and several such classes leave the background none.
 # So a claim must beat the prior odds by a factor of the number of classes that compete, up to this.
 MOST_LIFT = 3
@@ -96,44 +96,46 @@ class ME2Classifier(ClassifierMixin, BaseEstimator):
             delattr(self, name)
         matrix = checked_matrix(self, X, reset=True, way_out=RAW_TABLES)
         classes, codes = _encode_classes(y, len(matrix))
-        counts = np.bincount(codes)
-        is_background = np.arange(len(counts)) == counts.argmax()
-        targets = np.flatnonzero(~is_background | (len(counts) > 2 and 2 * counts.max() <= len(codes)))
+        targets = _target_classes(codes)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        thresholds = np.zeros(len(targets))
         if self.method == "auto":
             self.scorer_, held_out = fit_scorer(matrix, codes, targets, center_budget=CENTER_BUDGET, random_state=seed)
-            if counts.max() > BALANCED * counts.min():
-                best = [best_f1_threshold(held_out[:, i], codes == target) for i, target in enumerate(targets)]
-                prior_odds = counts[targets] / (len(codes) - counts[targets])
-                thresholds = np.maximum(best, np.log(min(len(targets), MOST_LIFT) * prior_odds).clip(max=0))
+            self.thresholds_ = _thresholds(held_out, codes, targets)
         else:
-            self.models_ = [
-                fit_paper(matrix, is_positive, parameter_grid(matrix, is_positive, *grids), self.cv, seed)
-                for is_positive in (codes == target for target in targets)
-            ]
+            self.models_ = []
+            for target in targets:
+                is_positive = codes == target
+                grid = parameter_grid(matrix, is_positive, *grids)
+                self.models_.append(fit_paper(matrix, is_positive, grid, n_folds=self.cv, seed=seed))
             self.best_params_ = [model.setting._asdict() for model in self.models_]
-        self.classes_, self.targets_, self.thresholds_ = classes, targets, thresholds
+            self.thresholds_ = np.zeros(len(targets))
+        self.targets_ = targets
+        self.classes_ = classes
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Scores less their thresholds; the background has 0. With two classes, above 0 means `classes_[1]`."""
-        margins = self._by_class(self._scores(self._checked(X)) - self.thresholds_, 0.0)
-        return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
+        margins = self._by_class(self._margins(self._checked(X)), of_background=0.0)
+        if len(self.classes_) == 2:
+            return margins[:, 1] - margins[:, 0]
+        return margins
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class that is farthest above its threshold. A rare class need not be the most probable to win."""
-        margins = self._by_class(self._scores(self._checked(X)) - self.thresholds_, np.finfo(float).tiny)
+        just_above_zero = np.finfo(float).tiny  # the background wins a tie
+        margins = self._by_class(self._margins(self._checked(X)), of_background=just_above_zero)
         return self.classes_[margins.argmax(axis=1)]
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Probabilities in the order of `classes_`, calibrated on held-out scores at the training class shares."""
         logits = self._scores(self._checked(X))
         if hasattr(self, "models_"):
-            logits = logits * [model.slope for model in self.models_] + [model.intercept for model in self.models_]
-        return softmax(self._by_class(log_expit(logits), log_expit(-logits).sum(axis=1, keepdims=True)), axis=1)
+            logits *= [model.slope for model in self.models_]
+            logits += [model.intercept for model in self.models_]
+        log_none_of_them = log_expit(-logits).sum(axis=1, keepdims=True)
+        return softmax(self._by_class(log_expit(logits), of_background=log_none_of_them), axis=1)
 
-    def explain(self, X: ArrayLike, label: Any = None) -> Explanation:
+    def explain(self, X: ArrayLike, label: Any = None) -> EllipsoidExplanation:
         """The training row that each row falls near, and the columns that put it inside or outside that ellipsoid.
 
         `label` names the class to compare with. By default it is, for each row, the class with ellipsoids that comes
@@ -142,13 +144,18 @@ class ME2Classifier(ClassifierMixin, BaseEstimator):
         matrix = self._checked(X)
         labels = self.classes_[self.targets_].tolist()
         if label is None:
-            chosen = (self._scores(matrix) - self.thresholds_).argmax(axis=1)
+            chosen = self._margins(matrix).argmax(axis=1)
         elif label in labels:
             chosen = np.full(len(matrix), labels.index(label))
         else:
             raise InputError(f"class {label!r} has no ellipsoids; choose from {labels}")
         n = len(matrix)
-        whole = Explanation(np.empty(n, np.int64), np.empty(n), np.empty(matrix.shape), np.empty(matrix.shape))
+        whole = EllipsoidExplanation(
+            example=np.empty(n, np.int64),
+            sq_distance=np.empty(n),
+            apart=np.empty(matrix.shape),
+            toward=np.empty(matrix.shape),
+        )
         for index in np.unique(chosen):
             rows = chosen == index
             if hasattr(self, "models_"):
@@ -168,6 +175,9 @@ class ME2Classifier(ClassifierMixin, BaseEstimator):
             return np.column_stack([paper_margins(model, matrix) for model in self.models_])
         return score_rows(self.scorer_, matrix)
 
+    def _margins(self, matrix: np.ndarray) -> np.ndarray:
+        return self._scores(matrix) - self.thresholds_
+
     def _by_class(self, of_targets: np.ndarray, of_background: float | np.ndarray) -> np.ndarray:
         columns = np.full((len(of_targets), len(self.classes_)), of_background)
         columns[:, self.targets_] = of_targets
@@ -181,12 +191,40 @@ class ME2Classifier(ClassifierMixin, BaseEstimator):
         grids: list[list[float] | None] = []
         for name in "bound", "mu", "lam":
             given = getattr(self, name)
-            if given is not None and self.method == "auto":
+            if given is None:
+                grids.append(None)
+                continue
+            if self.method == "auto":
                 raise InputError(f'{name} belongs to the published method; add method="paper" or leave {name} out')
-            values = np.ravel(given).tolist() or [given]
-            checked = (positive_number(value, name, allow_infinity=name == "lam") for value in values)
-            grids.append(None if given is None else list(checked))
+            values = np.ravel(given).tolist() or [given]  # an empty list is refused as no number
+            grids.append([positive_number(value, name, allow_infinity=name == "lam") for value in values])
         return grids
+
+
+def _target_classes(codes: np.ndarray) -> np.ndarray:
+    """The classes that get ellipsoids: all but the background, if there is one."""
+    counts = np.bincount(codes)
+    classes = np.arange(len(counts))
+    if len(counts) == 2 or 2 * counts.max() > len(codes):
+        return np.delete(classes, counts.argmax())
+    return classes
+
+
+def _thresholds(held_out: np.ndarray, codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The log odds above which each target claims a row."""
+    counts = np.bincount(codes)
+    if counts.max() <= BALANCED * counts.min():
+        return np.zeros(len(targets))
+    best = [best_f1_threshold(held_out[:, i], codes == target) for i, target in enumerate(targets)]
+    prior_odds = counts[targets] / (len(codes) - counts[targets])
+    lift = min(len(targets), MOST_LIFT)
+    lowest = np.log(lift * prior_odds).clip(max=0)
+    return np.maximum(best, lowest)
+
+
+def _are_bytes(labels: np.ndarray) -> bool:
+    """ARFF and FITS readers give text as bytes, which scikit-learn's check refuses. They are predicted as bytes too."""
+    return all(isinstance(label, bytes) for label in labels)
 
 
 def _encode_classes(y: ArrayLike, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -194,8 +232,9 @@ def _encode_classes(y: ArrayLike, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         raise InputError("ME2Classifier requires y to be passed, but the target y is None")
     try:
         labels = column_or_1d(y, warn=True)
-        with np.errstate(invalid="ignore"):
-            check_classification_targets(labels)
+        if not _are_bytes(labels):
+            with np.errstate(invalid="ignore"):
+                check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"y must give every row one class, all as text or all as whole numbers. {error}") from error
@@ -206,8 +245,6 @@ def _encode_classes(y: ArrayLike, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
             f"y holds only one class, {classes.tolist()[0]!r}, and ellipsoids need other rows to exclude; "
             "add rows of another class, or use MinimumEnclosingBall"
         )
-    if len(classes) > MOST_CLASSES:
-        raise InputError(
-            f"y holds {len(classes):,} classes and the limit is {MOST_CLASSES:,}; is it an id or a number?"
-        )
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"y holds {len(classes):,} classes and the limit is {MAX_CLASSES:,}; is it an id or a number?")
     return classes, codes

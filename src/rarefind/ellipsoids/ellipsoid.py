@@ -1,4 +1,4 @@
-"""One maximum excluding ellipsoid."""
+"""One maximum excluding ellipsoid (Metzler et al., 2017), and its guarantee (Bousquet and Elisseeff, 2002)."""
 
 import warnings
 from numbers import Real
@@ -57,7 +57,9 @@ class Ellipsoid(NamedTuple):
     @property
     def objective(self) -> float:
         """The minimum of the primal problem."""
-        distortion = self.lam * np.sum((self.factor @ self.factor.T) ** 2) if len(self.factor) else 0.0
+        distortion = 0.0
+        if len(self.factor):  # a ball has none, and its λ may be infinite
+            distortion = self.lam * np.sum((self.factor @ self.factor.T) ** 2)
         return float(self.risk + self.mu * (self.bound - self.sq_radius) ** 2 + distortion)
 
     def sq_distance(self, X: ArrayLike) -> np.ndarray:
@@ -99,7 +101,8 @@ class Ellipsoid(NamedTuple):
         if self.n_negatives < 2:
             raise InputError(f"the guarantee needs at least 2 negatives, and this ellipsoid had {self.n_negatives}")
         if form == "tight":
-            beta, largest_loss = self.stability * self.n_negatives, self.bound
+            beta = self.stability * self.n_negatives
+            largest_loss = self.bound
         elif form == "slides":
             beta = 2 * max(1, 4 * self.bound**2) ** 2 / (positive_number(kappa, "kappa") * min(self.mu, self.lam))
             metric_norm = np.sqrt(self.mu * self.bound**2 / self.lam + len(self.center))
@@ -135,22 +138,35 @@ def max_excluding_ellipsoid(
     >>> ellipsoid.contains([[0, 1.5], [1.5, 0]]).tolist()
     [True, False]
     """
-    bound, mu = positive_number(bound, "bound"), positive_number(mu, "mu")
+    bound = positive_number(bound, "bound")
+    mu = positive_number(mu, "mu")
     lam = positive_number(lam, "lam", allow_infinity=True)
     point = _as_floats(center, "center")
     if point.ndim != 1 or not point.size:
         raise InputError(f"center must be one row of numbers, but its shape is {point.shape}")
     rows = _as_rows(negatives, "negatives", len(point))
     n = max(len(rows), 1)
-    factor, sq_radius, support, loss, n_iter, converged, is_finite = exclude_rows(
-        point, rows, bound, n * mu * bound, n * lam / bound
-    )
+    pull = n * mu * bound
+    stiffness = n * lam / bound
+    factor, sq_radius, support, loss, n_iter, converged, is_finite = exclude_rows(point, rows, bound, pull, stiffness)
     if not (is_finite and len(rows)):  # a pass of its own over the rows would take longer than solving
         _require_finite(point[None], "center")
         _require_finite(rows, "negatives")
     if not converged:
         warn_unconverged(1)
-    return Ellipsoid(point.copy(), factor, sq_radius, support, bound, mu, lam, len(rows), loss / n, n_iter, converged)
+    return Ellipsoid(
+        center=point.copy(),
+        factor=factor,
+        sq_radius=sq_radius,
+        support=support,
+        bound=bound,
+        mu=mu,
+        lam=lam,
+        n_negatives=len(rows),
+        risk=loss / n,
+        n_iter=n_iter,
+        converged=converged,
+    )
 
 
 def sq_lengths(offsets: np.ndarray, factor: np.ndarray) -> np.ndarray:
@@ -168,7 +184,8 @@ def positive_number(value: object, name: str, *, allow_infinity: bool = False) -
     is_number = isinstance(value, (float, Real)) and not isinstance(value, bool)
     number = float(value) if is_number else np.nan  # type: ignore[arg-type]
     if not (number > 0 and (allow_infinity or number < np.inf)):
-        raise InputError(f"{name} must be a {'' if allow_infinity else 'finite '}number above 0, not {value!r}")
+        kind = "number" if allow_infinity else "finite number"
+        raise InputError(f"{name} must be a {kind} above 0, not {value!r}")
     return number
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Explanation(NamedTuple):
+class EllipsoidExplanation(NamedTuple):
     """Why each row is, or is not, like a labelled example.
 
     Attributes
@@ -37,9 +37,14 @@ def split_distance(
     """
 
     def half_gradient(vectors: np.ndarray) -> np.ndarray:
-        vectors = vectors if stretch is None else vectors @ stretch
+        if stretch is not None:
+            vectors = vectors @ stretch
         vectors = (vectors + vectors @ factor.T @ factor) / sq_radius
-        return vectors if stretch is None else vectors @ stretch.T
+        if stretch is not None:
+            vectors = vectors @ stretch.T
+        return vectors
 
     gradients = half_gradient(offsets)
-    return offsets * gradients, (typical - offsets) * (gradients + half_gradient(typical))
+    apart = offsets * gradients
+    toward = (typical - offsets) * (gradients + half_gradient(typical))
+    return apart, toward

@@ -4,24 +4,31 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from rarefind.compute.blas import serial_blas
 from rarefind.compute.blocks import map_blocks
 from rarefind.compute.memory import require_memory
-from rarefind.ellipsoids.cover import Cover, Sample, blended, closeness_by_chunk, fit_cover, log_closeness
-from rarefind.ellipsoids.explanation import Explanation, split_distance
-from rarefind.ellipsoids.metric import WIDEST_METRIC, Scaling, fit_scaling, squash, squash_all
+from rarefind.ellipsoids.class_model import ClassFit, ClassModel, blended, closeness_by_chunk, fit_class, log_closeness
+from rarefind.ellipsoids.explanation import EllipsoidExplanation, split_distance
+from rarefind.ellipsoids.metric import WIDEST_METRIC
+from rarefind.ellipsoids.sampling import WeightedPoints
+from rarefind.ellipsoids.squashing import BLOCK_CELLS, Squashing, fit_squashing, squash, squash_all
 from rarefind.errors import InputError
-from rarefind.kernels.closeness import sq_distance_ratio, summed_closeness
-from rarefind.kernels.duplicates import distinct_rows
+from rarefind.kernels.closeness import EllipsoidSet, sq_distance_ratio, summed_closeness
+from rarefind.kernels.simd.lanes import WIDTH
+from rarefind.neighbors.duplicates import distinct_rows
 
-# Scoring takes time in proportion to the ellipsoids, so a large class gives only a random sample of its rows.
-MOST_CENTERS, FEWEST_CENTERS = 1024, 64
-BLOCK_CELLS = 2**17
+# Scoring takes time in proportion to the ellipsoids, so a large class gives only a random sample of its rows:
+MOST_CENTERS = 1024  # at most this many,
+FEWEST_CENTERS = 64  # and this many however many classes share the budget
+BLOCK_TILES = 64  # at most, so that a narrow table still gives every thread some blocks
 
 
 class Scorer(NamedTuple):
-    """The covers of several classes, end to end. `width` is the size of the learned spaces."""
+    """The models of several classes, end to end. `width` is the size of the learned spaces.
+
+    Model files store the arrays under these names.
+    """
 
     median: np.ndarray  # (n_features,)
     gain: np.ndarray  # (n_features,)
@@ -36,6 +43,14 @@ class Scorer(NamedTuple):
     precisions: np.ndarray  # (n_ellipsoids,)
     factor_starts: np.ndarray  # (n_ellipsoids + 1,) into `factors`
     factors: np.ndarray  # (n_factor_rows, width)
+
+
+class _TrainingSet(NamedTuple):
+    points: np.ndarray  # the distinct rows, squashed
+    groups: np.ndarray  # of each point
+    inverse: np.ndarray  # each row's point
+    y: np.ndarray  # of each row
+    weights: np.ndarray  # of each row
 
 
 def fit_scorer(
@@ -70,86 +85,107 @@ def fit_scorer(
     """
     n_bytes = 8 * X.size + len(targets) * (16 * len(X) + 16 * X.shape[1] * WIDEST_METRIC)
     require_memory(n_bytes, f"Fitting ellipsoids for {len(targets):,} classes to {len(X):,} × {X.shape[1]:,} values")
-    scaling = fit_scaling(X, np.random.default_rng(random_state))
-    points = squash_all(scaling, X)
-    first, inverse, _ = distinct_rows(points)
-    points = points[first] if len(first) < len(X) else points
-    point_groups = np.arange(len(first)) if groups is None else np.unique(groups[first], return_inverse=True)[1]
     weights = np.ones(len(X)) if weights is None else np.asarray(weights, dtype=np.float64)
     sizes = np.array([np.count_nonzero(y == target) for target in targets])
     if not len(sizes) or sizes.min() == 0 or sizes.max() == len(X) or not weights.min() > 0:
         raise InputError("each class needs a row of its own and a row of another class, with weights above zero")
-    shared = points, point_groups, inverse, y, weights, targets, _center_limit(sizes, center_budget), random_state
+
+    squashing = fit_squashing(X, np.random.default_rng(random_state))
+    points = squash_all(squashing, X)
+    first, inverse, _ = distinct_rows(points)
+    if len(first) < len(X):
+        points = points[first]
+    if groups is None:
+        point_groups = np.arange(len(first))
+    else:
+        _, point_groups = np.unique(groups[first], return_inverse=True)
+    training = _TrainingSet(points=points, groups=point_groups, inverse=inverse, y=y, weights=weights)
+
+    shared = training, targets, _center_limit(sizes, center_budget), random_state
     description = "Fitting ellipsoids" if len(targets) > 1 else None
-    fits, held_out = [], np.empty((len(X), len(targets)))
-    with threadpool_limits(1, user_api="blas"):  # its threads slow small matrices down and change the rounding
-        for block, (cover, rows, logits) in map_blocks(
-            _fit_target, *shared, n_items=len(targets), block_size=1, description=description
-        ):
-            fits.append((cover, rows))
-            held_out[:, block.start] = logits[inverse]
-    covers, example_rows = [cover for cover, _ in fits], np.concatenate([rows for _, rows in fits])
-    centers, sq_radii, factor_starts, factors = zip(*(cover.shapes for cover in covers), strict=True)
-    scorer = Scorer(
-        *scaling,
-        projections=np.stack([cover.projection for cover in covers]),
-        blends=np.stack([cover.blend for cover in covers]),
-        center_starts=np.cumsum([0, *map(len, centers)]),
-        example_rows=example_rows,
-        examples=points[inverse[example_rows]],
-        centers=np.concatenate(centers),
-        sq_radii=np.concatenate(sq_radii),
-        precisions=np.concatenate([cover.precisions for cover in covers]),
-        factor_starts=np.cumsum(np.concatenate([[0], *map(np.diff, factor_starts)])),
-        factors=np.concatenate(factors),
-    )
-    return scorer, held_out
+    models = []
+    example_rows = []
+    held_out = np.empty((len(X), len(targets)))
+    with serial_blas():
+        fits = map_blocks(_fit_target, *shared, n_items=len(targets), block_size=1, description=description)
+        for block, (fit, rows) in fits:
+            models.append(fit.model)
+            example_rows.append(rows)
+            held_out[:, block.start] = fit.held_out[inverse]
+    return _joined(squashing, models, np.concatenate(example_rows), training), held_out
 
 
 def _center_limit(sizes: np.ndarray, budget: int) -> int:
+    """The largest limit on each class's ellipsoids that keeps them all within the budget."""
     limits = np.arange(FEWEST_CENTERS, MOST_CENTERS + 1)
-    return int(limits[np.minimum(sizes, limits[:, None]).sum(axis=1) <= budget].max(initial=limits[0]))
+    totals = np.minimum(sizes, limits[:, None]).sum(axis=1)
+    return int(limits[totals <= budget].max(initial=FEWEST_CENTERS))
 
 
 def _fit_target(
-    points: np.ndarray,
-    groups: np.ndarray,
-    inverse: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    targets: Sequence[int],
-    most_centers: int,
-    seed: int,
-    index: int,
-    _: int,
-) -> tuple[Cover, np.ndarray, np.ndarray]:
-    is_positive = y == targets[index]
-    positive_mass, negative_mass = (np.bincount(inverse, weights * side) for side in (is_positive, ~is_positive))
-    own_mass = positive_mass / np.maximum(np.bincount(inverse, is_positive), 1)
-    sample = Sample(points, positive_mass, negative_mass, own_mass, groups)
-    cover, centers, logits = fit_cover(sample, most_centers, seed)
+    training: _TrainingSet, targets: Sequence[int], most_centers: int, seed: int, index: int, _: int
+) -> tuple[ClassFit, np.ndarray]:
+    """One class's fit, and for each of its ellipsoids the first row of that class at the centre."""
+    inverse = training.inverse
+    is_positive = training.y == targets[index]
+    positive_mass = np.bincount(inverse, np.where(is_positive, training.weights, 0))
+    negative_mass = np.bincount(inverse, np.where(is_positive, 0, training.weights))
+    n_copies = np.bincount(inverse[is_positive], minlength=len(training.points))
+    whole = WeightedPoints(
+        points=training.points,
+        positive_mass=positive_mass,
+        negative_mass=negative_mass,
+        own_mass=positive_mass / np.maximum(n_copies, 1),
+        groups=training.groups,
+    )
+    fit = fit_class(whole, most_centers, seed)
     rows = np.flatnonzero(is_positive)
     positive_points, first_copies = np.unique(inverse[rows], return_index=True)
-    return cover, rows[first_copies[np.searchsorted(positive_points, centers)]], logits
+    return fit, rows[first_copies[np.searchsorted(positive_points, fit.centers)]]
 
 
-def _cover_of(scorer: Scorer, index: int) -> Cover:
+def _joined(squashing: Squashing, models: list[ClassModel], example_rows: np.ndarray, training: _TrainingSet) -> Scorer:
+    sets = [model.ellipsoids for model in models]
+    ranks = np.concatenate([np.diff(ellipsoids.factor_starts) for ellipsoids in sets])
+    return Scorer(
+        median=squashing.median,
+        gain=squashing.gain,
+        unit=squashing.unit,
+        projections=np.stack([model.projection for model in models]),
+        blends=np.stack([model.blend for model in models]),
+        center_starts=np.cumsum([0, *(len(ellipsoids.centers) for ellipsoids in sets)]),
+        example_rows=example_rows,
+        examples=training.points[training.inverse[example_rows]],
+        centers=np.concatenate([ellipsoids.centers for ellipsoids in sets]),
+        sq_radii=np.concatenate([ellipsoids.sq_radii for ellipsoids in sets]),
+        precisions=np.concatenate([model.precisions for model in models]),
+        factor_starts=np.append(0, ranks.cumsum()),
+        factors=np.concatenate([ellipsoids.factors for ellipsoids in sets]),
+    )
+
+
+def _class_model(scorer: Scorer, index: int) -> ClassModel:
     start, stop = scorer.center_starts[index : index + 2]
-    own = slice(start, stop)
-    shapes = scorer.centers[own], scorer.sq_radii[own], scorer.factor_starts[start : stop + 1], scorer.factors
-    return Cover(scorer.projections[index], shapes, scorer.precisions[own], scorer.blends[index])
+    ellipsoids = EllipsoidSet(
+        centers=scorer.centers[start:stop],
+        sq_radii=scorer.sq_radii[start:stop],
+        factor_starts=scorer.factor_starts[start : stop + 1],
+        factors=scorer.factors,
+    )
+    return ClassModel(scorer.projections[index], ellipsoids, scorer.precisions[start:stop], scorer.blends[index])
 
 
 def _squashed(scorer: Scorer, X: np.ndarray) -> np.ndarray:
     if X.ndim != 2 or X.shape[1] != len(scorer.median):
         raise InputError(f"the model takes rows of {len(scorer.median)} features, not an array of shape {X.shape}")
-    return squash(Scaling(scorer.median, scorer.gain, scorer.unit), X)
+    return squash(Squashing(scorer.median, scorer.gain, scorer.unit), X)
 
 
 def score_rows(scorer: Scorer, X: np.ndarray) -> np.ndarray:
     """The log odds of each target class against all others, of shape (n_rows, n_targets)."""
+    n_tiles = BLOCK_CELLS // (WIDTH * len(scorer.median))
+    block_size = WIDTH * max(1, min(n_tiles, BLOCK_TILES))
     logits = np.empty((len(X), len(scorer.blends)))
-    block_size = max(64, min(4096, 64 * (BLOCK_CELLS // (64 * len(scorer.median)))))
     for rows, block in map_blocks(_score_block, scorer, X, n_items=len(X), block_size=block_size):
         logits[rows] = block
     return logits
@@ -157,28 +193,36 @@ def score_rows(scorer: Scorer, X: np.ndarray) -> np.ndarray:
 
 def _score_block(scorer: Scorer, X: np.ndarray, start: int, stop: int) -> np.ndarray:
     points = _squashed(scorer, X[start:stop])
-    shapes = scorer.centers, scorer.sq_radii, scorer.factor_starts, scorer.factors
-    sums, trends = summed_closeness(points, scorer.projections, scorer.center_starts, shapes, scorer.precisions)
+    ellipsoids = EllipsoidSet(scorer.centers, scorer.sq_radii, scorer.factor_starts, scorer.factors)
+    sums, trends = summed_closeness(points, scorer.projections, scorer.center_starts, ellipsoids, scorer.precisions)
     return blended(scorer.blends.T, log_closeness(sums).T, trends.T)
 
 
-def explain_rows(scorer: Scorer, X: np.ndarray, index: int) -> Explanation:
+def explain_rows(scorer: Scorer, X: np.ndarray, index: int) -> EllipsoidExplanation:
     """For each row, the example of the `index`-th target that adds most to its score, and the part of each feature."""
-    cover, points, start = _cover_of(scorer, index), _squashed(scorer, X), scorer.center_starts[index]
-    nearest, ratios = np.empty(len(X), np.int64), np.empty(len(X))
-    for rows, close in closeness_by_chunk(cover, points):
-        nearest[rows] = (close * cover.precisions[:, None]).argmax(axis=0)
-        ratios[rows] = sq_distance_ratio(np.take_along_axis(close, nearest[None, rows], axis=0)[0])
-    apart, toward, stretch = np.empty(X.shape), np.empty(X.shape), cover.projection[:, :-1]
-    _, sq_radii, factor_starts, factors = cover.shapes
+    model = _class_model(scorer, index)
+    points = _squashed(scorer, X)
+    nearest = np.empty(len(X), np.int64)
+    ratios = np.empty(len(X))
+    for rows, close in closeness_by_chunk(model, points):
+        best = (close * model.precisions[:, None]).argmax(axis=0)
+        nearest[rows] = best
+        ratios[rows] = sq_distance_ratio(close[best, np.arange(len(best))])
+
+    start = scorer.center_starts[index]
+    apart = np.empty(X.shape)
+    toward = np.empty(X.shape)
     for j in np.unique(nearest):
-        rows_near = nearest == j
-        factor = factors[factor_starts[j] : factor_starts[j + 1]]
+        is_near = nearest == j
         example = scorer.examples[start + j].astype(np.float64)
-        apart[rows_near], toward[rows_near] = split_distance(
-            points[rows_near] - example, -example, factor, sq_radii[j], stretch
+        apart[is_near], toward[is_near] = split_distance(
+            offsets=points[is_near] - example,
+            typical=-example,  # the row of medians is squashed to zeros
+            factor=model.ellipsoids.factor(j),
+            sq_radius=model.ellipsoids.sq_radii[j],
+            stretch=model.projection[:, :-1],
         )
-    return Explanation(scorer.example_rows[start + nearest], ratios, apart, toward)
+    return EllipsoidExplanation(scorer.example_rows[start + nearest], ratios, apart, toward)
 
 
 def check_scorer(scorer: Scorer) -> None:
@@ -203,7 +247,8 @@ def check_scorer(scorer: Scorer) -> None:
         is_empty = array.size == 0 and name != "factors"
         if array.shape != shapes[name] or is_empty or array.dtype.kind != kind or not np.isfinite(array).all():
             raise InputError(f"the model's ellipsoids are damaged: {name} has the wrong shape, type or values")
-    centers, factors = scorer.center_starts, scorer.factor_starts
+    centers = scorer.center_starts
+    factors = scorer.factor_starts
     in_range = {
         "center_starts": centers[0] == 0 and centers[-1] == n_ellipsoids and (centers[:-1] < centers[1:]).all(),
         "factor_starts": factors[0] == 0 and factors[-1] == len(scorer.factors) and (factors[:-1] <= factors[1:]).all(),

@@ -1,6 +1,10 @@
 """Solve the enclosing ball's dual: maximise Σ α_i ‖x_i − c‖² for c = Σ α_i x_i, with Σ α = 1 and 0 ≤ α ≤ μ/n.
 
-`gamma` is None for the plain ball. Otherwise distances are those of the Gaussian kernel's feature space.
+This is support vector data description (Tax and Duin, 2004), solved by decomposition (Joachims, 1999): each round
+optimises a working set of the rows that are most out of place. `gamma` is None for the plain ball. Otherwise distances
+are those of the Gaussian kernel's feature space.
+
+A row's `reach` is its squared distance from the centre, less the centre's own squared norm.
 """
 
 from typing import NamedTuple
@@ -9,15 +13,19 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from rarefind.compute.blocks import map_blocks
-from rarefind.kernels.centers import add_gaussians, as_tiles
+from rarefind.kernels.centers import add_gaussians
 from rarefind.kernels.simd.jit import read_only
 from rarefind.kernels.simd.lanes import WIDTH
 from rarefind.kernels.smo import shift_weights
+from rarefind.kernels.tiles import as_tiles
 
-WORKING_SET, LARGEST_WORKING_SET = 256, 2048
-MAX_ROUNDS = 2000
-STEPS_PER_POINT = 40
-BLOCK_WORK = 2**24  # rows × centres × features
+WORKING_SET = 256  # rows at first; it grows to hold all those on the boundary,
+LARGEST_WORKING_SET = 2048  # up to this, at which its distances take 32 MB
+MAX_ROUNDS = 2000  # only a guard against a tolerance that rounding does not allow
+STEPS_PER_POINT = 40  # in one round; it does not pay to finish a working set that is about to change
+ROUND_GAIN = 1000  # for the same reason, a round need only narrow the violation by this factor
+LEAST_SCALE = 1e-3  # of the rows' squared norms: the tolerance is relative to this where R² is even less
+BLOCK_WORK = 2**24  # rows × centres × features: some milliseconds
 
 
 class Ball(NamedTuple):
@@ -33,9 +41,11 @@ def gaussian_sums(
     X: np.ndarray, centers: np.ndarray, weights: np.ndarray, gamma: float, *, local: bool = False
 ) -> np.ndarray:
     """Σ_j weight_j exp(−gamma ‖x − centre_j‖²) for each row."""
-    tiles, sums = as_tiles(centers), np.empty(len(X))
-    shared = read_only(X, np.float64), tiles, np.pad(weights, (0, -len(weights) % WIDTH)).reshape(-1, WIDTH), gamma
+    tiles = as_tiles(centers, np.float64)
+    tile_weights = np.pad(weights, (0, -len(weights) % WIDTH)).reshape(-1, WIDTH)
+    shared = read_only(X, np.float64), tiles, tile_weights, gamma
     block_size = BLOCK_WORK // tiles.size + 1
+    sums = np.empty(len(X))
     for rows, block in map_blocks(_sum_block, *shared, n_items=len(X), block_size=block_size, local=local):
         sums[rows] = block
     return sums
@@ -52,44 +62,77 @@ def _sum_block(
 def solve_ball(X: np.ndarray, mu: float, gamma: float | None, tolerance: float) -> Ball:
     """Optimise the rows that are most out of place, a few hundred at a time. No n × n array is held."""
     X = X - X.mean(axis=0, dtype=np.float64)
-    sq_norms = np.einsum("ij,ij->i", X, X)
+    sq_lengths = np.einsum("ij,ij->i", X, X)
+    sq_norms = sq_lengths if gamma is None else np.ones(len(X))  # in the feature space
     upper = min(mu / len(X), 2.0)  # weights add up to 1, so any limit above that is no limit
 
-    def pull(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return X @ (weights @ X[rows]) if gamma is None else gaussian_sums(X, X[rows], weights, gamma, local=True)
-
-    alpha, n_start = np.zeros(len(X)), min(int(1 / upper) + 1, len(X))
-    start = np.argpartition(-sq_norms, n_start - 1)[:n_start]
+    # The farthest rows start with all the weight that they may have.
+    n_start = min(int(1 / upper) + 1, len(X))
+    start = np.argpartition(-sq_lengths, n_start - 1)[:n_start]
+    alpha = np.zeros(len(X))
     alpha[start] = np.clip(1 - upper * np.arange(n_start), 0, upper)
-    own = sq_norms if gamma is None else np.ones(len(X))
-    reach = own - 2 * pull(start, alpha[start])  # the squared distance from the centre, less the centre's own norm
-    n_iter, size = 0, WORKING_SET
+    reach = sq_norms - 2 * _inner_products(X, start, alpha[start], gamma)
+
+    n_iter = 0
+    size = WORKING_SET
     for _ in range(MAX_ROUNDS):
-        growing, shrinking = np.flatnonzero(alpha < upper), np.flatnonzero(alpha > 0)
-        outer, inner = reach[growing].max(initial=-np.inf), reach[shrinking].min()
-        center_sq_norm = alpha @ (own - reach) / 2
-        slack = tolerance * max(inner + center_sq_norm, 1e-3 * (alpha @ own if gamma is None else 1))
-        if converged := outer - inner <= slack:
+        # At the optimum, no row that may gain weight lies farther out than one that may lose it.
+        growing = np.flatnonzero(alpha < upper)
+        shrinking = np.flatnonzero(alpha > 0)
+        outer = reach[growing].max(initial=-np.inf)
+        inner = reach[shrinking].min()
+        center_sq_norm = alpha @ (sq_norms - reach) / 2
+        slack = tolerance * max(inner + center_sq_norm, LEAST_SCALE * (alpha @ sq_norms))
+        converged = outer - inner <= slack
+        if converged:
             break
-        growing, shrinking = growing[reach[growing] > inner], shrinking[reach[shrinking] < outer]
-        n_free = int(np.count_nonzero(alpha[shrinking] < upper))
-        size = min(max(size, 3 * n_free // 2), LARGEST_WORKING_SET)
+
+        growing = growing[reach[growing] > inner]
+        shrinking = shrinking[reach[shrinking] < outer]
+        free = shrinking[alpha[shrinking] < upper]
+        size = min(max(size, 3 * len(free) // 2), LARGEST_WORKING_SET)
         working = np.union1d(_lowest(growing, -reach, size // 2), _lowest(shrinking, reach, size // 2))
-        if n_free < size:
-            working = np.union1d(working, shrinking[alpha[shrinking] < upper])
-        between = pdist(X[working], "sqeuclidean")
-        between = squareform(between if gamma is None else -2 * np.expm1(-gamma * between))
-        weights, goal = alpha[working], float(max(slack / 2, (outer - inner) / 1000))
+        if len(free) < size:
+            working = np.union1d(working, free)
+
+        between = _sq_distances_among(X[working], gamma)
+        weights = alpha[working]
+        goal = float(max(slack / 2, (outer - inner) / ROUND_GAIN))
         n_iter += shift_weights(between, weights, reach[working], upper, goal, STEPS_PER_POINT * len(working))
-        moved = weights != alpha[working]
-        if not moved.any():
+        changes = weights - alpha[working]
+        moved = np.flatnonzero(changes)
+        if len(moved) == 0:
             break
-        reach -= 2 * pull(working[moved], (weights - alpha[working])[moved])
+        reach -= 2 * _inner_products(X, working[moved], changes[moved], gamma)
         alpha[working] = weights
+
     # With no row on the boundary, every radius between the last row inside and the first outside is optimal.
     sq_radius = (max(outer + center_sq_norm, 0) + inner + center_sq_norm) / 2
-    return Ball(alpha, max(float(sq_radius), 0.0), float(center_sq_norm), float(slack), n_iter, bool(converged))
+    return Ball(
+        alpha=alpha,
+        sq_radius=max(float(sq_radius), 0.0),
+        center_sq_norm=float(center_sq_norm),
+        slack=float(slack),
+        n_iter=n_iter,
+        converged=bool(converged),
+    )
+
+
+def _inner_products(X: np.ndarray, rows: np.ndarray, weights: np.ndarray, gamma: float | None) -> np.ndarray:
+    """Of every row with a weighted sum of some `rows`, in the feature space."""
+    if gamma is None:
+        return X @ (weights @ X[rows])
+    return gaussian_sums(X, X[rows], weights, gamma, local=True)
+
+
+def _sq_distances_among(rows: np.ndarray, gamma: float | None) -> np.ndarray:
+    sq_distances = pdist(rows, "sqeuclidean")
+    if gamma is not None:
+        sq_distances = -2 * np.expm1(-gamma * sq_distances)
+    return squareform(sq_distances)
 
 
 def _lowest(rows: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    return rows if len(rows) <= count else rows[np.argpartition(values[rows], count)[:count]]
+    if len(rows) <= count:
+        return rows
+    return rows[np.argpartition(values[rows], count)[:count]]

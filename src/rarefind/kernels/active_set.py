@@ -6,6 +6,9 @@ Everything is in units of the bound B. With offsets u_i from the centre and weig
     min  ½ αᵀQα − Σ α_i (1 − ‖u_i‖²),   0 ≤ α_i ≤ w_i,   Q_ij = (u_iᵀu_j)² / 2 stiffness + 1 / 2 pull
 
 with M = I + Σ α_i u_i u_iᵀ / 2 stiffness and r = 1 − Σα / 2 pull. The dual's gradient is u_iᵀM u_i − r.
+
+It is solved by an active-set method (Nocedal and Wright, Numerical Optimization, section 16.5) on a working set of the
+worst violators, with a Cholesky factor of the free variables that each pivot updates.
 """
 
 from typing import Any
@@ -16,8 +19,11 @@ from rarefind.kernels.simd.jit import inner_kernel, kernel, summing_kernel
 
 TOLERANCE = 1e-12  # on the gradient, whose natural size is 1
 FLAT = 1e-14  # a curvature below this share of Q_jj is rounding error
-FIRST_BATCH, LARGEST_BATCH = 32, 1024  # violators that join the working set in one round
-MAX_ROUNDS = 2000
+LOOSEST_TOLERANCE = 1e-8  # where rounding allows no better: the root of float64's precision
+FIRST_BATCH = 32  # violators that join the working set in one round; later, as many as there are supports,
+LARGEST_BATCH = 1024  # up to this, since the working set has a dense square matrix
+MAX_ROUNDS = 2000  # only a guard against cycling
+TURNS_PER_VARIABLE = 50  # likewise, within a round
 ZERO: Any = np.int64(0)  # numba compiles a callee a second time for a counter that starts at a literal
 
 
@@ -45,10 +51,13 @@ def _drop_from_cholesky(factor: np.ndarray, size: int, gone: int) -> None:
             factor[i, j] = factor[i + 1, j]
     for j in range(gone, size - 1):
         length = np.hypot(factor[j, j], factor[j, j + 1])
-        cosine, sine = factor[j, j] / length, factor[j, j + 1] / length
+        cosine = factor[j, j] / length
+        sine = factor[j, j + 1] / length
         for i in range(j, size - 1):
-            left, right = factor[i, j], factor[i, j + 1]
-            factor[i, j], factor[i, j + 1] = cosine * left + sine * right, cosine * right - sine * left
+            left = factor[i, j]
+            right = factor[i, j + 1]
+            factor[i, j] = cosine * left + sine * right
+            factor[i, j + 1] = cosine * right - sine * left
 
 
 @summing_kernel
@@ -86,21 +95,26 @@ def _solve_working_set(
     block and removes the rounding error of the round before.
     """
     size = len(working)
-    q, factor = np.empty((size, size)), np.empty((size + 1, size + 1))
-    gradient, response = np.empty(size), np.empty(size)
+    q = np.empty((size, size))
+    factor = np.empty((size + 1, size + 1))
+    gradient = np.empty(size)
+    response = np.empty(size)
     free = np.empty(size, np.int64)
-    has_row, is_free = np.zeros(size, np.bool_), np.zeros(size, np.bool_)
+    has_row = np.zeros(size, np.bool_)
+    is_free = np.zeros(size, np.bool_)
     for i in range(size):
         gradient[i] = all_gradients[working[i]]
     n_free = n_pivots = ZERO
-    for turn in range(50 * size):
-        entering, worst = turn, tolerance / 2
+    for turn in range(TURNS_PER_VARIABLE * size):
+        entering = turn
+        worst = tolerance / 2
         if turn >= n_interior:
             entering = -1
             for i in range(size):
                 violation = _violation(gradient[i], alpha[working[i]], upper[working[i]])
                 if violation > worst and not is_free[i]:
-                    entering, worst = i, violation
+                    entering = i
+                    worst = violation
             if entering < 0:
                 break
         row = working[entering]
@@ -114,21 +128,27 @@ def _solve_working_set(
             for i in range(n_free):
                 response[i] = q[entering, free[i]]
             curvature = q[entering, entering] - _solve_cholesky(factor, n_free, response)
-            step, blocker, is_full_step = upper[row] - alpha[row] if sign > 0 else alpha[row], ZERO - 1, False
+            step = upper[row] - alpha[row] if sign > 0 else alpha[row]
+            blocker = ZERO - 1
+            is_full_step = False
             slope = max(-sign * gradient[entering], 0.0)
             if curvature > FLAT * q[entering, entering] and slope < step * curvature:
-                step, is_full_step = slope / curvature, True
+                step = slope / curvature
+                is_full_step = True
             for i in range(n_free):
-                member, speed = working[free[i]], -sign * response[i]
+                member = working[free[i]]
+                speed = -sign * response[i]
                 room = max(upper[member] - alpha[member] if speed > 0 else alpha[member], 0.0)
                 if room < step * abs(speed):
-                    step, blocker = room / abs(speed), i
+                    step = room / abs(speed)
+                    blocker = i
             move = sign * step
             alpha[row] += move
             for j in range(size):
                 gradient[j] += move * q[entering, j]
             for i in range(n_free):
-                member, change = free[i], move * response[i]
+                member = free[i]
+                change = move * response[i]
                 alpha[working[member]] -= change
                 for j in range(size):
                     gradient[j] -= change * q[member, j]
@@ -143,7 +163,8 @@ def _solve_working_set(
                 free[i] = free[i + 1]
         if is_full_step:
             factor[n_free, n_free] = np.sqrt(curvature)
-            free[n_free], is_free[entering] = entering, True
+            free[n_free] = entering
+            is_free[entering] = True
             n_free += 1
         else:
             alpha[row] = upper[row] if sign > 0 else 0.0
@@ -157,7 +178,8 @@ def _refresh_gradient(
     """Recompute the gradient from α alone, and return r."""
     n_rows, width = offsets.shape
     supports = np.empty(n_rows, np.int64)
-    n_supports, radius = 0, 1.0
+    n_supports = 0
+    radius = 1.0
     for i in range(n_rows):
         if alpha[i] > 0:
             supports[n_supports] = i
@@ -186,9 +208,12 @@ def _refresh_gradient(
 @inner_kernel
 def _keep_largest(keys: np.ndarray, items: np.ndarray, size: int, count: int) -> None:
     """Reorder the first `size` entries so that the `count` largest keys come first (quickselect)."""
-    low, high = 0, size - 1
+    low = 0
+    high = size - 1
     while low < high and count < size:
-        pivot, i, j = keys[(low + high) // 2], low, high
+        pivot = keys[(low + high) // 2]
+        i = low
+        j = high
         while i <= j:
             while keys[i] > pivot:
                 i += 1
@@ -196,7 +221,8 @@ def _keep_largest(keys: np.ndarray, items: np.ndarray, size: int, count: int) ->
                 j -= 1
             if i <= j:
                 keys[i], keys[j], items[i], items[j] = keys[j], keys[i], items[j], items[i]
-                i, j = i + 1, j - 1
+                i = i + 1
+                j = j - 1
         if count <= j:
             high = j
         elif count >= i:
@@ -211,11 +237,17 @@ def solve_dual(
 ) -> tuple[np.ndarray, float, int, bool]:
     """α, r, the number of pivots, and whether the optimality conditions hold."""
     n_rows = len(offsets)
-    alpha, gradient, sq_norms, violations = np.zeros(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
-    working, violators = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
+    alpha = np.zeros(n_rows)
+    gradient = np.empty(n_rows)
+    sq_norms = np.empty(n_rows)
+    violations = np.empty(n_rows)
+    working = np.empty(n_rows, np.int64)
+    violators = np.empty(n_rows, np.int64)
     for i in range(n_rows):
         sq_norms[i] = _dot(offsets, i, offsets, i)
-    n_pivots, radius, tolerance = 0, 1.0, TOLERANCE
+    n_pivots = 0
+    radius = 1.0
+    tolerance = TOLERANCE
     for _ in range(MAX_ROUNDS):
         radius = _refresh_gradient(offsets, sq_norms, alpha, pull, stiffness, gradient)
         n_interior = n_violators = n_supports = ZERO
@@ -223,12 +255,14 @@ def solve_dual(
         for i in range(n_rows):
             violation = _violation(gradient[i], alpha[i], upper[i])
             worst = max(worst, violation)
-            n_supports += alpha[i] > 0
+            if alpha[i] > 0:
+                n_supports += 1
             if 0 < alpha[i] < upper[i]:
                 working[n_interior] = i
                 n_interior += 1
             elif violation > tolerance:
-                violators[n_violators], violations[n_violators] = i, violation
+                violators[n_violators] = i
+                violations[n_violators] = violation
                 n_violators += 1
         if worst <= tolerance:
             return alpha, max(radius, 0.0), n_pivots, True
@@ -239,31 +273,40 @@ def solve_dual(
         chosen = working[: n_interior + n_joining]
         n_pivots += _solve_working_set(offsets, chosen, n_interior, upper, alpha, gradient, pull, stiffness, tolerance)
         if n_joining == 0:  # only rounding error is left, and an ill-conditioned block cannot shed all of it
-            tolerance = min(4 * tolerance, 1e-8)
+            tolerance = min(4 * tolerance, LOOSEST_TOLERANCE)
     return alpha, max(_refresh_gradient(offsets, sq_norms, alpha, pull, stiffness, gradient), 0.0), n_pivots, False
 
 
 @kernel
 def _offsets_within(center: np.ndarray, rows: np.ndarray, candidates: np.ndarray, bound: float) -> tuple:
     """The candidates closer than the squared radius `bound`, and their offsets in its units. No other row matters."""
-    kept, offsets = np.empty(len(candidates), np.int64), np.empty((len(candidates), len(center)))
-    n_kept, scale = ZERO, 1 / np.sqrt(bound)
+    kept = np.empty(len(candidates), np.int64)
+    offsets = np.empty((len(candidates), len(center)))
+    n_kept = ZERO
+    scale = 1 / np.sqrt(bound)
     for row in candidates:
         for f in range(len(center)):
             offsets[n_kept, f] = (rows[row, f] - center[f]) * scale
         kept[n_kept] = row
-        n_kept += _dot(offsets, n_kept, offsets, n_kept) < 1
+        if _dot(offsets, n_kept, offsets, n_kept) < 1:
+            n_kept += 1
     return kept[:n_kept], offsets[:n_kept]
 
 
 @kernel
 def _metric_factor(offsets: np.ndarray, alpha: np.ndarray, stiffness: float) -> np.ndarray:
     """V with M = I + VᵀV, in no more rows than there are supports or features."""
-    width, n_supports = offsets.shape[1], 0
+    width = offsets.shape[1]
+    n_supports = 0
     for i in range(len(alpha)):
-        n_supports += alpha[i] > 0 and stiffness < np.inf
-    factor, row, n_done = np.zeros((min(n_supports, width), width)), np.empty(width), 0
-    for i in range(len(alpha) if n_supports else 0):
+        if alpha[i] > 0 and stiffness < np.inf:
+            n_supports += 1
+    factor = np.zeros((min(n_supports, width), width))
+    row = np.empty(width)
+    n_done = 0
+    if n_supports == 0:
+        return factor
+    for i in range(len(alpha)):
         if alpha[i] <= 0:
             continue
         scale = np.sqrt(alpha[i] * (0.5 / stiffness))
@@ -277,7 +320,8 @@ def _metric_factor(offsets: np.ndarray, alpha: np.ndarray, stiffness: float) -> 
         for f in range(width):  # Givens rotations fold the row into a triangle
             length = np.sqrt(factor[f, f] ** 2 + row[f] ** 2)
             if length > 0:
-                cosine, sine = factor[f, f] / length, row[f] / length
+                cosine = factor[f, f] / length
+                sine = row[f] / length
                 for g in range(f, width):
                     factor[f, g], row[g] = cosine * factor[f, g] + sine * row[g], cosine * row[g] - sine * factor[f, g]
     return factor
@@ -305,7 +349,9 @@ def solve_ellipsoid(
 @summing_kernel
 def _screen(center: np.ndarray, rows: np.ndarray, bound: float) -> tuple[np.ndarray, bool]:
     """The rows about within the bound, and whether every squared distance is finite."""
-    near, n_near, checksum = np.empty(len(rows), np.int64), 0, 0.0
+    near = np.empty(len(rows), np.int64)
+    n_near = 0
+    checksum = 0.0
     for i in range(len(rows)):
         sq_distance = 0.0
         for f in range(len(center)):
@@ -325,7 +371,9 @@ def exclude_rows(
     candidates, is_finite = _screen(center, rows, bound)
     kept, offsets = _offsets_within(center, rows, candidates, bound)
     alpha, radius, n_pivots, converged = solve_dual(offsets, np.ones(len(kept)), pull, stiffness)
-    factor, n_supports, loss = _metric_factor(offsets, alpha, stiffness), 0, 0.0
+    factor = _metric_factor(offsets, alpha, stiffness)
+    n_supports = 0
+    loss = 0.0
     for i in range(len(kept)):
         if alpha[i] == 1:
             depth = radius - _dot(offsets, i, offsets, i)

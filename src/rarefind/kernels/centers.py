@@ -7,7 +7,6 @@ import numpy as np
 from rarefind.kernels.simd.jit import bare_kernel, inner_kernel
 from rarefind.kernels.simd.lanes import (
     WIDTH,
-    aligned_empty,
     at_most,
     clamp,
     exp2,
@@ -18,16 +17,8 @@ from rarefind.kernels.simd.lanes import (
     total,
 )
 
-FEATURES_BETWEEN_CHECKS = 8
-
-
-def as_tiles(centers: np.ndarray) -> np.ndarray:
-    """The centres, 64 to a tile and feature by feature. Copies of the last centre fill the last tile."""
-    n_tiles = -(-len(centers) // WIDTH)
-    padded = centers[np.minimum(np.arange(n_tiles * WIDTH), len(centers) - 1)]
-    tiles = aligned_empty((n_tiles, centers.shape[1], WIDTH), np.float64)
-    tiles[:] = padded.reshape(n_tiles, WIDTH, -1).transpose(0, 2, 1)
-    return tiles
+FEATURES_BETWEEN_CHECKS = 8  # a check costs about what one feature does
+LEAST_EXPONENT = -900.0  # `exp2` must give a normal number, and still one when it is weighted
 
 
 @inner_kernel
@@ -54,7 +45,8 @@ def mark_within(rows: np.ndarray, tile: np.ndarray, sq_radius: float, masks: np.
 def find_nearest(rows: np.ndarray, tiles: np.ndarray, n_centers: int, barred: np.ndarray, nearest: np.ndarray) -> None:
     """The nearest centre to each row other than its `barred` one; the first among equals."""
     for i in range(len(rows)):
-        best, nearest[i] = np.inf, 0
+        best = np.inf
+        nearest[i] = 0
         for t in range(len(tiles)):
             sq_distances = _sq_distances(tiles[t], rows[i], best)
             closer = at_most(sq_distances, best)
@@ -62,12 +54,14 @@ def find_nearest(rows: np.ndarray, tiles: np.ndarray, n_centers: int, barred: np
                 closer = at_most(sq_distances, smallest(sq_distances))
             while closer:
                 lane, closer = pop_lane(closer)
-                center, sq_distance = t * WIDTH + np.int64(lane), 0.0
+                center = t * WIDTH + np.int64(lane)
+                sq_distance = 0.0
                 if center < n_centers and center != barred[i]:
                     for f in range(rows.shape[1]):
                         sq_distance += (tiles[t, f, lane] - rows[i, f]) ** 2
                     if sq_distance < best:
-                        best, nearest[i] = sq_distance, center
+                        best = sq_distance
+                        nearest[i] = center
 
 
 @bare_kernel
@@ -81,11 +75,14 @@ def measure_in_own_metric(
 ) -> None:
     """Each row's squared distance from its `chosen` centre, under that centre's M = I + VᵀV."""
     for i in range(len(rows)):
-        row, center, sq_distance = rows[i], centers[chosen[i]], 0.0
+        row = rows[i]
+        center = centers[chosen[i]]
+        sq_distance = 0.0
         for f in range(len(row)):
             sq_distance += (row[f] - center[f]) ** 2
         for v in range(factor_starts[chosen[i]], factor_starts[chosen[i] + 1]):
-            direction, along = factors[v], 0.0
+            direction = factors[v]
+            along = 0.0
             for f in range(len(row)):
                 along += (row[f] - center[f]) * direction[f]
             sq_distance += along * along
@@ -100,5 +97,5 @@ def add_gaussians(rows: np.ndarray, tiles: np.ndarray, weights: np.ndarray, gamm
         terms = spread(0.0)
         for t in range(len(tiles)):
             exponents = _sq_distances(tiles[t], rows[i], np.inf) * to_base_2
-            terms = terms + exp2(clamp(exponents, -900.0, 0.0)) * load(weights, t)
+            terms = terms + exp2(clamp(exponents, LEAST_EXPONENT, 0.0)) * load(weights, t)
         sums[i] = total(terms)

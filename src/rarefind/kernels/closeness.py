@@ -1,7 +1,6 @@
-"""Score rows against many ellipsoids. Each row has a lane of its own, so its result never depends on the others.
+"""Score rows against many ellipsoids. Each row has a lane of its own, so its result never depends on the others."""
 
-Ellipsoid j has M = I + VᵀV, with V the rows of `factors` from `factor_starts[j]` to `factor_starts[j + 1]`.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +10,24 @@ from rarefind.kernels.simd.lanes import WIDTH, aligned_empty, load, spread, stor
 # Closeness is (1 + SHARPNESS · distance² / R)⁻⁴. Its heavy tail still ranks the rows that are outside every ellipsoid.
 SHARPNESS = 4.0
 
-Shapes = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # centres, squared radii, factor starts, factors
+
+class EllipsoidSet(NamedTuple):
+    """Ellipsoid j has M = I + VᵀV, with V the rows of `factors` from `factor_starts[j]` to `factor_starts[j + 1]`."""
+
+    centers: np.ndarray  # (n_ellipsoids, width)
+    sq_radii: np.ndarray  # (n_ellipsoids,)
+    factor_starts: np.ndarray  # (n_ellipsoids + 1,)
+    factors: np.ndarray  # (n_factor_rows, width)
+
+    def factor(self, j: int) -> np.ndarray:
+        return self.factors[self.factor_starts[j] : self.factor_starts[j + 1]]
 
 
-def closeness(projected: np.ndarray, shapes: Shapes) -> np.ndarray:
+def closeness(projected: np.ndarray, ellipsoids: EllipsoidSet) -> np.ndarray:
     """How close each point is to each ellipsoid, from 0 to 1, as an array of shape (n_ellipsoids, n_points)."""
-    result = np.empty((len(shapes[0]), len(projected)))
+    result = np.empty((len(ellipsoids.centers), len(projected)))
     scratch = aligned_empty((2, projected.shape[1] + 1, WIDTH), np.float32)
-    _fill_closeness(read_only(projected, np.float32), _as_kernel_input(shapes), scratch, result)
+    _fill_closeness(read_only(projected, np.float32), _as_kernel_input(ellipsoids), scratch, result)
     return result
 
 
@@ -26,7 +35,7 @@ def summed_closeness(
     points: np.ndarray,
     projections: np.ndarray,
     center_starts: np.ndarray,
-    shapes: Shapes,
+    ellipsoids: EllipsoidSet,
     weights: np.ndarray,
     groups: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -38,13 +47,15 @@ def summed_closeness(
     """
     n_sets, n_features, n_columns = projections.shape
     sums, trends = np.zeros((2, n_sets, len(points)))
-    center_groups, point_groups = groups or (np.zeros(len(weights), np.int64), np.ones(len(points), np.int64))
+    if groups is None:
+        groups = np.zeros(len(weights), np.int64), np.ones(len(points), np.int64)  # none is shared
+    center_groups, point_groups = groups
     _add_closeness(
         read_only(points, np.float32),
         read_only(point_groups, np.int64),
         read_only(projections, np.float64),
         read_only(center_starts, np.int64),
-        _as_kernel_input(shapes),
+        _as_kernel_input(ellipsoids),
         read_only(weights, np.float64),
         read_only(center_groups, np.int64),
         aligned_empty((n_features + 2 * n_columns, WIDTH), np.float32),
@@ -59,17 +70,22 @@ def sq_distance_ratio(closeness: np.ndarray) -> np.ndarray:
     return (closeness**-0.25 - 1) / SHARPNESS
 
 
-def _as_kernel_input(shapes: Shapes) -> Shapes:
-    centers, sq_radii, factor_starts, factors = map(read_only, shapes, (np.float32, np.float64, np.int64, np.float32))
-    return centers, sq_radii, factor_starts, factors
+def _as_kernel_input(ellipsoids: EllipsoidSet) -> EllipsoidSet:
+    return EllipsoidSet(
+        centers=read_only(ellipsoids.centers, np.float32),
+        sq_radii=read_only(ellipsoids.sq_radii, np.float64),
+        factor_starts=read_only(ellipsoids.factor_starts, np.int64),
+        factors=read_only(ellipsoids.factors, np.float32),
+    )
 
 
 @inner_kernel
-def _fill_tile(points: np.ndarray, first: int, tile: np.ndarray) -> int:
+def _load_points(points: np.ndarray, first: int, tile: np.ndarray) -> int:
     """Put up to 64 points in the lanes, and return how many there were."""
     count = min(WIDTH, len(points) - first)
-    for f in range(points.shape[1] if count < WIDTH else 0):
-        store(tile, f, spread(np.float32(0)))
+    if count < WIDTH:
+        for f in range(points.shape[1]):
+            store(tile, f, spread(np.float32(0)))
     for lane in range(count):
         point = points[first + lane]
         for f in range(len(point)):
@@ -78,26 +94,36 @@ def _fill_tile(points: np.ndarray, first: int, tile: np.ndarray) -> int:
 
 
 @inner_kernel
-def _measure(tile: np.ndarray, shapes: Shapes, j: int, offsets: np.ndarray) -> None:
+def _measure(tile: np.ndarray, ellipsoids: EllipsoidSet, j: int, offsets: np.ndarray) -> None:
     """Leave the lanes' squared distances from ellipsoid j in the last row of `offsets`."""
-    centers, _, factor_starts, factors = shapes
-    width, zero = centers.shape[1], spread(np.float32(0))
-    center, total = centers[j], zero
+    centers, _, factor_starts, factors = ellipsoids
+    width = centers.shape[1]
+    zero = spread(np.float32(0))
+    center = centers[j]
+    total = zero
     for f in range(width):
         offset = load(tile, f) - center[f]
         store(offsets, f, offset)
         total = total + offset * offset
-    row, stop = factor_starts[j], factor_starts[j + 1]
+    row = factor_starts[j]
+    stop = factor_starts[j + 1]
     while row + 3 <= stop:  # three rows share each load, and keep the multipliers busy
-        row_a, row_b, row_c = factors[row], factors[row + 1], factors[row + 2]
-        a, b, c = zero, zero, zero
+        row_a = factors[row]
+        row_b = factors[row + 1]
+        row_c = factors[row + 2]
+        a = zero
+        b = zero
+        c = zero
         for f in range(width):
             offset = load(offsets, f)
-            a, b, c = a + offset * row_a[f], b + offset * row_b[f], c + offset * row_c[f]
+            a = a + offset * row_a[f]
+            b = b + offset * row_b[f]
+            c = c + offset * row_c[f]
         total = total + a * a + b * b + c * c
         row += 3
     for last in range(row, stop):
-        row_a, a = factors[last], zero
+        row_a = factors[last]
+        a = zero
         for f in range(width):
             a = a + load(offsets, f) * row_a[f]
         total = total + a * a
@@ -111,13 +137,16 @@ def _closeness_at(sharpened_ratio: float) -> float:
 
 
 @bare_kernel
-def _fill_closeness(projected: np.ndarray, shapes: Shapes, scratch: np.ndarray, result: np.ndarray) -> None:
-    tile, offsets, sq_distances = scratch[0], scratch[1], scratch[1, -1]
+def _fill_closeness(projected: np.ndarray, ellipsoids: EllipsoidSet, scratch: np.ndarray, result: np.ndarray) -> None:
+    tile = scratch[0]
+    offsets = scratch[1]
+    sq_distances = scratch[1, -1]
     for first in range(0, len(projected), WIDTH):
-        count = _fill_tile(projected, first, tile)
+        count = _load_points(projected, first, tile)
         for j in range(len(result)):
-            _measure(tile, shapes, j, offsets)
-            scale, out = SHARPNESS / shapes[1][j], result[j, first : first + count]
+            _measure(tile, ellipsoids, j, offsets)
+            scale = SHARPNESS / ellipsoids.sq_radii[j]
+            out = result[j, first : first + count]
             for lane in range(count):
                 out[lane] = _closeness_at(scale * sq_distances[lane])
 
@@ -128,7 +157,7 @@ def _add_closeness(
     point_groups: np.ndarray,
     projections: np.ndarray,
     center_starts: np.ndarray,
-    shapes: Shapes,
+    ellipsoids: EllipsoidSet,
     weights: np.ndarray,
     center_groups: np.ndarray,
     scratch: np.ndarray,
@@ -136,23 +165,27 @@ def _add_closeness(
     trends: np.ndarray,
 ) -> None:
     n_sets, n_features, n_columns = projections.shape
-    tile, offsets = scratch[n_features : n_features + n_columns], scratch[n_features + n_columns :]
+    tile = scratch[n_features : n_features + n_columns]
+    offsets = scratch[n_features + n_columns :]
     sq_distances = offsets[-1]
     for first in range(0, len(points), WIDTH):
-        count = _fill_tile(points, first, scratch)
+        count = _load_points(points, first, scratch)
         groups = point_groups[first : first + count]
         for t in range(n_sets):
             for column in range(n_columns):
                 store(tile, column, spread(np.float32(0)))
             for f in range(n_features):
-                values, coefficients = load(scratch, f), projections[t, f]
+                values = load(scratch, f)
+                coefficients = projections[t, f]
                 for column in range(n_columns):
                     store(tile, column, load(tile, column) + values * coefficients[column])
             out = sums[t, first : first + count]
             for lane in range(count):
                 trends[t, first + lane] = tile[-1, lane]
             for j in range(center_starts[t], center_starts[t + 1]):
-                _measure(tile, shapes, j, offsets)
-                scale, weight, group = SHARPNESS / shapes[1][j], weights[j], center_groups[j]
+                _measure(tile, ellipsoids, j, offsets)
+                scale = SHARPNESS / ellipsoids.sq_radii[j]
+                weight = weights[j]
+                group = center_groups[j]
                 for lane in range(count):
                     out[lane] += (weight if groups[lane] != group else 0.0) * _closeness_at(scale * sq_distances[lane])

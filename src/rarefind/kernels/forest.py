@@ -1,22 +1,21 @@
 """Grow randomised trees, and send rows down them 64 at a time.
 
-A split sends a row high if `x[feature] + slope * x[partner] > threshold`. Splits are stored breadth first, as rows of
-`links` and `planes`. A child that is not negative is a later split of the same tree; `~child` is a leaf's class.
+Thresholds are drawn at random, as in extremely randomised trees (Geurts, Ernst and Wehenkel, 2006). A split sends a row
+high if `x[feature] + slope * x[partner] > threshold`, so it is an oblique split where the slope is not zero.
+
+Splits are stored breadth first, as rows of `links` and `planes`. A child that is not negative is a later split of the
+same tree; `~child` is a leaf's class.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
 from rarefind.kernels.simd.jit import bare_kernel, inner_kernel, kernel, summing_kernel
-from rarefind.kernels.simd.lanes import WIDTH, at_most, first_lanes, intrinsic, load, pop_lane
+from rarefind.kernels.simd.lanes import at_most, first_lanes, load, pop_lane, tally
 
 FEATURE, PARTNER, LOW, HIGH = range(4)  # the columns of `links`
 SLOPE, THRESHOLD = range(2)  # of `planes`; at LOW and HIGH it has the log of how much that side thins out the rows
-SLANT_COST = 1e-4  # in nats: just enough that a split on one feature wins a tie
+OBLIQUE_COST = 1e-4  # in nats: just enough that a split on one feature wins a tie
+DRAWS_PER_TRY = 4  # a draw is wasted where its two rows agree in the feature, as they often do in one-hot columns
 
 
 @inner_kernel
@@ -35,7 +34,9 @@ def _below(state: np.ndarray, limit: int) -> int:
 
 @inner_kernel
 def _x_log_x(x: float) -> float:
-    return x * np.log(x) if x > 1e-9 else 0.0
+    if x > 1e-9:  # less is what rounding leaves of an empty side
+        return x * np.log(x)
+    return 0.0
 
 
 @summing_kernel
@@ -50,7 +51,8 @@ def _weight_above(values: np.ndarray, weights: np.ndarray, start: int, stop: int
 def _project(
     columns: np.ndarray, feature: int, partner: int, slope: np.float32, rows: np.ndarray, values: np.ndarray
 ) -> None:
-    first, second = columns[feature], columns[partner]
+    first = columns[feature]
+    second = columns[partner]
     if slope == 0:
         for i in range(len(rows)):
             values[i] = first[rows[i]]
@@ -62,7 +64,8 @@ def _project(
 @inner_kernel
 def _draw_class(state: np.ndarray, codes: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> int:
     """A class in proportion to its weight, so that votes over many trees give the shares in a mixed leaf."""
-    chosen, seen = 0, 0.0
+    chosen = 0
+    seen = 0.0
     for row in rows:
         seen += weights[row]
         if _uniform(state) * seen < weights[row]:
@@ -87,17 +90,27 @@ def grow_tree(
     a threshold between the two rows. The try that leaves the least entropy is kept.
     """
     n = len(rows)
-    links, planes = np.empty((n, 4), np.int32), np.empty((n, 4), np.float32)
-    spans, ends = np.empty((n, 2), np.int32), np.empty(n + 1, np.uint32)
+    links = np.empty((n, 4), np.int32)
+    planes = np.empty((n, 4), np.float32)
+    spans = np.empty((n, 2), np.int32)
+    ends = np.empty(n + 1, np.uint32)
     work = np.empty((3, n), np.float32)
-    values, node_weights, totals = work[0], work[1], work[2]
+    values = work[0]
+    node_weights = work[1]
+    totals = work[2]
     spare = np.empty(n, np.uint32)
-    spans[0, 0], spans[0, 1], ends[0] = 0, n, 0
-    node, n_nodes = 0, 1
+    spans[0, 0] = 0
+    spans[0, 1] = n
+    ends[0] = 0
+    node = 0
+    n_nodes = 1
     while node < n_nodes:
-        start, stop = spans[node, 0], spans[node, 1]
+        start = spans[node, 0]
+        stop = spans[node, 1]
         inside = rows[start:stop]
-        n_present, total, running = 0, 0.0, 0.0
+        n_present = 0
+        total = 0.0
+        running = 0.0
         for i in range(len(inside)):
             node_weights[i] = weights[inside[i]]
             running += node_weights[i]
@@ -105,11 +118,17 @@ def grow_tree(
                 totals[n_present] = running
                 n_present += 1
                 ends[n_present] = i + 1
-                total, running = total + running, 0.0
+                total = total + running
+                running = 0.0
 
-        best, tried = -np.inf, 0
-        best_feature, best_partner, best_slope, best_threshold = 0, 0, np.float32(0), np.float32(0)
-        for _ in range(4 * (n_tries + len(columns)) if n_present > 1 else 0):
+        best = -np.inf
+        tried = 0
+        best_feature = 0
+        best_partner = 0
+        best_slope = np.float32(0)
+        best_threshold = np.float32(0)
+        n_draws = DRAWS_PER_TRY * (n_tries + len(columns)) if n_present > 1 else 0
+        for _ in range(n_draws):
             one = _below(state, n_present)
             other = (one + 1 + _below(state, n_present - 1)) % n_present
             a = ends[one] + _below(state, ends[one + 1] - ends[one])
@@ -118,35 +137,49 @@ def grow_tree(
             if columns[feature, inside[a]] == columns[feature, inside[b]]:
                 continue
             choice = _below(state, partners.shape[1])
-            partner, slope = partners[feature, choice], slopes[feature, choice]
+            partner = partners[feature, choice]
+            slope = slopes[feature, choice]
             _project(columns, feature, partner, slope, inside, values)
-            low, high = min(values[a], values[b]), max(values[a], values[b])
+            low = min(values[a], values[b])
+            high = max(values[a], values[b])
             if low == high:
                 continue
             threshold = np.float32(low + (high - low) * _uniform(state))
-            threshold = threshold if threshold < high else low
-            gain, above = -SLANT_COST * (slope != 0), 0.0
+            if not threshold < high:
+                threshold = low
+            gain = -OBLIQUE_COST if slope != 0 else 0.0
+            above = 0.0
             for present in range(n_present):
                 part = _weight_above(values, node_weights, ends[present], ends[present + 1], threshold)
                 gain += _x_log_x(part) + _x_log_x(totals[present] - part)
                 above += part
             gain -= _x_log_x(above) + _x_log_x(total - above)
             if gain > best:
-                best, best_feature, best_partner, best_slope, best_threshold = gain, feature, partner, slope, threshold
+                best = gain
+                best_feature = feature
+                best_partner = partner
+                best_slope = slope
+                best_threshold = threshold
             tried += 1
             if tried == n_tries:
                 break
 
-        links[node, FEATURE], links[node, PARTNER] = best_feature, best_partner
-        planes[node, SLOPE], planes[node, THRESHOLD], planes[node, LOW], planes[node, HIGH] = 0, 0, 0, 0
+        links[node, FEATURE] = best_feature
+        links[node, PARTNER] = best_partner
+        planes[node, SLOPE] = 0
+        planes[node, THRESHOLD] = 0
+        planes[node, LOW] = 0
+        planes[node, HIGH] = 0
         if tried == 0:
             links[node, LOW] = ~_draw_class(state, codes, weights, inside)
             links[node, HIGH] = links[node, LOW]
         else:
-            planes[node, SLOPE], planes[node, THRESHOLD] = best_slope, best_threshold
+            planes[node, SLOPE] = best_slope
+            planes[node, THRESHOLD] = best_threshold
             _project(columns, best_feature, best_partner, best_slope, inside, values)
-            n_low, n_high = 0, 0
-            for i in range(len(inside)):
+            n_low = 0
+            n_high = 0
+            for i in range(len(inside)):  # a stable partition with no branch to mispredict
                 spare[n_high] = inside[i]
                 inside[n_low] = inside[i]
                 n_high += values[i] > best_threshold
@@ -159,26 +192,12 @@ def grow_tree(
                 if codes[rows[first]] == codes[rows[last - 1]]:
                     links[node, side] = ~codes[rows[first]]
                 else:
-                    links[node, side], spans[n_nodes, 0], spans[n_nodes, 1] = n_nodes, first, last
+                    links[node, side] = n_nodes
+                    spans[n_nodes, 0] = first
+                    spans[n_nodes, 1] = last
                     n_nodes += 1
         node += 1
     return links[:n_nodes], planes[:n_nodes]
-
-
-@intrinsic
-def _tally(typing: Any, votes: Any, tile: Any, code: Any, mask: Any) -> Any:
-    """Add one to the int16 counts `votes[tile, code, lane]` for the lanes of a mask."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(votes)(context, builder, arguments[0])
-        first = cgutils.get_item_pointer(context, builder, votes, array, [*arguments[1:3], ir.IntType(64)(0)])
-        counts = ir.VectorType(ir.IntType(16), WIDTH)
-        address = builder.bitcast(first, counts.as_pointer())
-        ones = builder.zext(builder.bitcast(arguments[3], ir.VectorType(ir.IntType(1), WIDTH)), counts)
-        builder.store(builder.add(builder.load(address, align=1), ones), address, align=1)
-        return context.get_dummy_value()
-
-    return types.none(votes, types.int64, types.int64, types.int64), build
 
 
 @bare_kernel
@@ -199,37 +218,48 @@ def count_votes(
     a row for each split of the largest tree. Taking a split for many tiles in a row keeps branches predictable.
     """
     for tree in range(len(starts) - 1):
-        queue[0, 0], queue[0, 1] = 0, first_lanes(len(tiles))
-        head, tail = 0, 1
+        queue[0, 0] = 0
+        queue[0, 1] = first_lanes(len(tiles))
+        head = 0
+        tail = 1
         for t in range(len(tiles)):
             masks[0, t] = voters[tree, t]
         while head < tail:
-            node, waiting = np.uint32(queue[head, 0]), queue[head, 1]
+            node = np.uint32(queue[head, 0])
+            waiting = queue[head, 1]
             head += 1
-            link, plane = links[starts[tree] + node], planes[starts[tree] + node]
-            feature, partner, low, high = link[FEATURE], link[PARTNER], link[LOW], link[HIGH]
-            slope, threshold = plane[SLOPE], plane[THRESHOLD]
-            low_tiles, high_tiles = np.int64(0), np.int64(0)
+            link = links[starts[tree] + node]
+            plane = planes[starts[tree] + node]
+            feature = link[FEATURE]
+            partner = link[PARTNER]
+            low = link[LOW]
+            high = link[HIGH]
+            slope = plane[SLOPE]
+            threshold = plane[THRESHOLD]
+            low_tiles = np.int64(0)
+            high_tiles = np.int64(0)
             while waiting:
                 at, waiting = pop_lane(waiting)
                 values = load(tiles[at], feature)
                 if slope != 0:
                     values = load(tiles[at], partner) * slope + values
                 is_low = at_most(values, threshold)
-                low_mask, high_mask = masks[node, at] & is_low, masks[node, at] & ~is_low
+                low_mask = masks[node, at] & is_low
+                high_mask = masks[node, at] & ~is_low
                 if low < 0:
-                    _tally(votes, at, ~low, low_mask)
+                    tally(votes, at, ~low, low_mask)
                 else:
                     masks[low, at] = low_mask
                     low_tiles |= np.int64(low_mask != 0) << np.int64(at)
                 if high < 0:
-                    _tally(votes, at, ~high, high_mask)
+                    tally(votes, at, ~high, high_mask)
                 else:
                     masks[high, at] = high_mask
                     high_tiles |= np.int64(high_mask != 0) << np.int64(at)
             for child, reached in ((low, low_tiles), (high, high_tiles)):
                 if reached:
-                    queue[tail, 0], queue[tail, 1] = child, reached
+                    queue[tail, 0] = child
+                    queue[tail, 1] = reached
                     tail += 1
 
 
@@ -239,17 +269,20 @@ def credit_features(
 ) -> None:
     """Add to `credit[row, feature]` how far each split sets the row apart, over the trees that vote for its code."""
     for tree in range(len(starts) - 1):
-        tree_links, tree_planes = links[starts[tree] :], planes[starts[tree] :]
+        tree_links = links[starts[tree] :]
+        tree_planes = planes[starts[tree] :]
         for i in range(len(matrix)):
             row = matrix[i]
-            for crediting in range(2):
+            for crediting in range(2):  # the first descent only finds out whether the tree votes for the code
                 node = 0
                 while node >= 0:
-                    link, plane = tree_links[node], tree_planes[node]
+                    link = tree_links[node]
+                    plane = tree_planes[node]
                     side = LOW + (row[link[FEATURE]] + plane[SLOPE] * row[link[PARTNER]] > plane[THRESHOLD])
                     if crediting:
                         credit[i, link[FEATURE]] += plane[side]
-                        credit[i, link[PARTNER]] += plane[side] * (plane[SLOPE] != 0) / 2
+                        if plane[SLOPE] != 0:
+                            credit[i, link[PARTNER]] += plane[side] / 2
                     node = link[side]
                 if ~node != codes[i]:
                     break

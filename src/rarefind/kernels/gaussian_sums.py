@@ -42,8 +42,11 @@ SPARE_BITS = 1.0  # a partial gradient may halve as the rest arrives, without a 
 ROUNDING = (2.0**-24 / 2.5e-5) ** 2  # float32's relative error over the one allowed for its estimated effect, squared
 REMEASURE = 1.5  # the limits are set afresh whenever a sum has grown by this factor
 HEADROOM = 32.0  # terms may grow to 2^32 before the sums are rescaled
-COMPACT, NEAR = 100.0, 200.0  # float32 is tried on tiles up to this squared half-diagonal and squared distance
-NEGLIGIBLE, NEGLIGIBLE_32 = -400.0, -60.0  # exponents stop here, short of slow subnormal numbers
+# These two change only the time: beyond them float32 mostly fails its check, and the work is done twice.
+COMPACT = 100.0  # float32 is tried on tiles up to this squared half-diagonal,
+NEAR = 200.0  # and up to this squared distance
+NEGLIGIBLE = -400.0  # exponents stop here, so that even a term's square is no slow subnormal number
+NEGLIGIBLE_32 = -60.0  # the same in float32
 NOISE = 2.0**-60  # a gradient this small beside the sum is rounding, and is reported as this, not as zero
 FAR = 1e300  # an infinite squared distance that can be subtracted from itself
 
@@ -74,11 +77,18 @@ def sum_leaves(
 
     `weights` are in tree order, with 64 more at the end. `gains`, at most 1, scale the gradient's components.
     """
-    query_tree, n_features = query_tree or tree, len(gains)
+    query_tree = query_tree or tree
+    n_features = len(gains)
     results = np.empty(len(leaf_rows(query_tree, start, stop)))
-    pulls, tile_pulls, state = (aligned_empty((count, WIDTH), np.float64) for count in (n_features, n_features, 8))
-    sums = _Sums(np.empty(n_features), pulls, tile_pulls, state)
-    rough, fine = (aligned_empty((2 * n_features + 1 + WIDTH, WIDTH), dtype) for dtype in (np.float32, np.float64))
+    sums = _Sums(
+        origin=np.empty(n_features),
+        pulls=aligned_empty((n_features, WIDTH), np.float64),
+        tile_pulls=aligned_empty((n_features, WIDTH), np.float64),
+        state=aligned_empty((8, WIDTH), np.float64),
+    )
+    scratch_shape = 2 * n_features + 1 + WIDTH, WIDTH  # `_sum_tile` describes the rows
+    rough = aligned_empty(scratch_shape, np.float32)
+    fine = aligned_empty(scratch_shape, np.float64)
     _sum(tree, weights, gains, query_tree, stretch, gradient, new_walk(tree), sums, rough, fine, results, start, stop)
     return results
 
@@ -99,7 +109,8 @@ def _sum(
     start: int,
     stop: int,
 ) -> None:
-    state, n_done = sums.state, 0
+    state = sums.state
+    n_done = 0
     for leaf in range(start, stop):
         home = query_tree.leaves[leaf]
         n_queries = query_tree.spans[home, 1] - query_tree.spans[home, 0]
@@ -108,7 +119,8 @@ def _sum(
             store(walk.queries, j, load(walk.queries, j) * stretch[j])
             sums.origin[j] = _middle(query_tree, home, j)
         store(state, MIN_LIMIT, spread(0.0))
-        pending, precise = first_lanes(n_queries), not gradient
+        pending = first_lanes(n_queries)
+        precise = not gradient
         while pending:
             for j in range(len(gains)):
                 store(sums.pulls, j, spread(0.0))
@@ -139,7 +151,8 @@ def _sum(
             finished = pending & at_most(needed, load(walk.limits, 0))
             finished &= at_most(load(state, SQ_ERROR), load(state, SQ_SIZE))
             store(state, MIN_LIMIT, maximum(needed + 1.0, load(state, MIN_LIMIT)))
-            pending, precise = pending & ~finished, True
+            pending = pending & ~finished
+            precise = True
             while finished:
                 query, finished = pop_lane(finished)
                 log_size = 0.5 * math.log(state[SQ_SIZE, query]) - math.log(2.0) * state[SHIFT, query]
@@ -168,7 +181,9 @@ def _sum_tile(
     negligible: float,
 ) -> bool:
     """Sum a leaf along its varying features, in the type of `scratch`. Return whether any query reached it."""
-    node, waiting, state = walk.nodes[top], walk.masks[top], sums.state
+    node = walk.nodes[top]
+    waiting = walk.masks[top]
+    state = sums.state
     n_varying = tree.n_varying[node]
     # The scratch rows alternate between the centres and the queries. The weights follow, and the terms come last.
     for j in range(n_varying):
@@ -177,21 +192,24 @@ def _sum_tile(
         store(scratch, 2 * j, load(tree.values, tree.first_value[node] + j) - middle)
         store(scratch, 2 * j + 1, load(walk.queries, feature) - middle)
         store(sums.tile_pulls, j, spread(0.0))
-    first, count = tree.spans[node, 0], tree.spans[node, 1] - tree.spans[node, 0]
+    first = tree.spans[node, 0]
+    count = tree.spans[node, 1] - tree.spans[node, 0]
     for lane in range(WIDTH):
         weight = weights[np.uint64(first + lane)]
         scratch[np.uint64(2 * n_varying), lane] = weight if lane < count else 0.0
     store(state, TILE_SUM, spread(0.0))
     store(state, TILE_NEAREST, spread(FAR))
     # Three short loops overlap one query with the next far better than one long loop does.
-    terms, reached = scratch[-WIDTH:], 0
+    terms = scratch[-WIDTH:]
+    reached = 0
     while waiting:
         query, waiting = pop_lane(waiting)
         sq_dist = spread(scratch.dtype.type(0))
         for j in range(n_varying):
             offset = load(scratch, 2 * j) - scratch[np.uint64(2 * j + 1), query]
             sq_dist = sq_dist + offset * offset
-        nearest, fixed = smallest(sq_dist), walk.fixed[top, query]
+        nearest = smallest(sq_dist)
+        fixed = walk.fixed[top, query]
         if gradient and nearest + fixed == 0:
             # A centre right under the query has no gradient, and must not set the scale for those that do.
             sq_dist = replace_zeros(sq_dist, np.inf)
@@ -219,7 +237,8 @@ def _sum_tile(
 @inner_kernel
 def _gather(tree: Tree, walk: Walk, top: int, sums: _Sums, sq_extent: float, rounding: float) -> None:
     """Add the last tile to the running sums, for all queries at once."""
-    node, state = walk.nodes[top], sums.state
+    node = walk.nodes[top]
+    state = sums.state
     nearest = load(state, TILE_NEAREST) + load(walk.fixed, top)
     if ~at_most(load(state, SHIFT), nearest + HEADROOM):
         shift = minimum(load(state, SHIFT), nearest)

@@ -27,8 +27,8 @@ from rarefind.kernels.simd.lanes import (
 Neighbors = tuple[np.ndarray, np.ndarray]
 
 # Work is counted as pairs × (features + PAIR_OVERHEAD). A core does about 6e10 a second.
-PAIR_OVERHEAD = 8
-BLOCK_WORK = 1e10
+PAIR_OVERHEAD = 8  # ranking a pair costs about what this many features do
+BLOCK_WORK = 1e10  # a sixth of a second, which an interrupt can wait for
 
 NO_ROW = 2**31 - 1
 NO_KEY = int(np.float32(np.inf).view(np.int32)) << 32 | NO_ROW
@@ -43,7 +43,8 @@ class Ranking(NamedTuple):
 
 
 def new_ranking(n_queries: int, k: int) -> Ranking:
-    keys = aligned_empty((n_queries, -(-k // KEY_GROUP) * KEY_GROUP), np.int64)
+    n_groups = -(-k // KEY_GROUP)
+    keys = aligned_empty((n_queries, n_groups * KEY_GROUP), np.int64)
     keys.fill(NO_KEY)
     return Ranking(keys, k, np.zeros(WIDTH, np.int64), np.full(WIDTH, -1), aligned_empty((WIDTH, WIDTH), np.float32))
 
@@ -68,17 +69,23 @@ def offer_tile(
 
     `tile` holds the points' `features`, and `fixed` each query's squared distance along all the others.
     """
-    sq_dist, keys = ranking.sq_dist, ranking.keys
-    waiting, improving = mask, 0
+    sq_dist = ranking.sq_dist
+    keys = ranking.keys
+    waiting = mask
+    improving = 0
     while waiting:
         # Four queries share each load from the tile.
         a, waiting = pop_lane(waiting)
         b, waiting = pop_lane(waiting)
         c, waiting = pop_lane(waiting)
         d, waiting = pop_lane(waiting)
-        to_a, to_b, to_c, to_d = spread(fixed[a]), spread(fixed[b]), spread(fixed[c]), spread(fixed[d])
+        to_a = spread(fixed[a])
+        to_b = spread(fixed[b])
+        to_c = spread(fixed[c])
+        to_d = spread(fixed[d])
         for j in range(len(features)):
-            values, feature = load(tile, j), features[j]
+            values = load(tile, j)
+            feature = features[j]
             offset = values - queries[feature, a]
             to_a = to_a + offset * offset
             offset = values - queries[feature, b]

@@ -1,4 +1,7 @@
-"""Sequential minimal optimisation for the dual of the enclosing ball."""
+"""Sequential minimal optimisation for the dual of the enclosing ball.
+
+The method is Platt's (1998), with the second-order choice of pairs of Fan, Chen and Lin (2005).
+"""
 
 import numpy as np
 
@@ -18,20 +21,26 @@ def shift_weights(
     """
     size = len(alpha)
     for n_steps in range(max_steps):
-        far, farthest = 0, -np.inf
+        far = 0
+        farthest = -np.inf
         for i in range(size):
             if reach[i] > farthest and alpha[i] < upper:
-                far, farthest = i, reach[i]
+                far = i
+                farthest = reach[i]
         from_far = sq_distances[far]
-        near, best_gain, widest_gap = 0, 0.0, 0.0
+        near = 0
+        best_gain = 0.0
+        widest_gap = 0.0
         for i in range(size):
             gap = max(farthest - reach[i], 0.0) if alpha[i] > 0 else 0.0
             widest_gap = max(widest_gap, gap)
             if gap * gap > best_gain * (from_far[i] + LEAST_CURVATURE):
-                near, best_gain = i, gap * gap / (from_far[i] + LEAST_CURVATURE)
+                near = i
+                best_gain = gap * gap / (from_far[i] + LEAST_CURVATURE)
         if widest_gap <= tolerance:
             return n_steps
-        from_near, room = sq_distances[near], upper - alpha[far]
+        from_near = sq_distances[near]
+        room = upper - alpha[far]
         step = min((farthest - reach[near]) / (2 * from_far[near] + LEAST_CURVATURE), room, alpha[near])
         alpha[far] = upper if step == room else alpha[far] + step
         alpha[near] -= step

@@ -14,16 +14,19 @@ def near_votes(sq_dist: np.ndarray, classes: np.ndarray, n_classes: int) -> tupl
     n_labeled, n = sq_dist.shape
     least = np.full((n_classes, n), np.inf, np.float32)
     votes = np.zeros((n_classes, n), np.float32)
-    overall, nearest = np.full(n, np.inf, np.float32), np.zeros(n, np.int32)
+    overall = np.full(n, np.inf, np.float32)
+    nearest = np.zeros(n, np.int32)
     for row in range(n_labeled):
-        distances, own_least = sq_dist[row], least[classes[row]]
+        distances = sq_dist[row]
+        own_least = least[classes[row]]
         for i in range(n):
             own_least[i] = min(own_least[i], distances[i])
         for i in range(n):
             nearest[i] = row if distances[i] < overall[i] else nearest[i]
             overall[i] = min(overall[i], distances[i])
     for row in range(n_labeled):
-        distances, own_votes = sq_dist[row], votes[classes[row]]
+        distances = sq_dist[row]
+        own_votes = votes[classes[row]]
         for i in range(n):
             ratio = overall[i] / distances[i]
             own_votes[i] += (ratio * ratio) * (ratio * ratio)

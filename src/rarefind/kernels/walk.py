@@ -24,11 +24,16 @@ class Walk(NamedTuple):
 
 
 def new_walk(tree: Tree) -> Walk:
-    n_slots = 2 * tree.height + 1
-    queries, limits, fixed, gaps = (
-        aligned_empty((count, WIDTH), tree.values.dtype) for count in (tree.lower.shape[1], 1, n_slots, n_slots)
+    n_slots = 2 * tree.height + 1  # each level leaves at most two nodes waiting
+    dtype = tree.values.dtype
+    return Walk(
+        queries=aligned_empty((tree.lower.shape[1], WIDTH), dtype),
+        limits=aligned_empty((1, WIDTH), dtype),
+        nodes=np.empty(n_slots, np.int64),
+        masks=np.empty(n_slots, np.int64),
+        fixed=aligned_empty((n_slots, WIDTH), dtype),
+        gaps=aligned_empty((n_slots, WIDTH), dtype),
     )
-    return Walk(queries, limits, np.empty(n_slots, np.int64), np.empty(n_slots, np.int64), fixed, gaps)
 
 
 @inner_kernel
@@ -46,12 +51,15 @@ def unpack_tile(tree: Tree, node: int, queries: np.ndarray) -> None:
 def start_walk(tree: Tree, walk: Walk, mask: int) -> int:
     """Send the queries in `mask` to the root, with no limit. Return the height of the stack."""
     for lane in range(WIDTH):
-        walk.limits[0, lane], walk.fixed[0, lane], walk.gaps[0, lane] = np.inf, 0, 0
+        walk.limits[0, lane] = np.inf
+        walk.fixed[0, lane] = 0
+        walk.gaps[0, lane] = 0
     for j in range(tree.n_varying[0], len(walk.queries)):
         feature = tree.features[0, j]
         offset = load(walk.queries, feature) - tree.lower[0, feature]
         store(walk.fixed, 0, load(walk.fixed, 0) + offset * offset)
-    walk.nodes[0], walk.masks[0] = 0, mask
+    walk.nodes[0] = 0
+    walk.masks[0] = mask
     return 1
 
 
@@ -77,7 +85,9 @@ def next_leaf(tree: Tree, walk: Walk, top: int, enough: int) -> int:
         inherited = load(walk.fixed, top)
         for side in range(2):
             child = left + side
-            features, lower, upper = tree.features[child], tree.lower[child], tree.upper[child]
+            features = tree.features[child]
+            lower = tree.lower[child]
+            upper = tree.upper[child]
             sq_dist = inherited
             for j in range(tree.n_varying[child], tree.n_varying[node]):
                 offset = load(walk.queries, features[np.uint64(j)]) - lower[features[np.uint64(j)]]
@@ -89,7 +99,8 @@ def next_leaf(tree: Tree, walk: Walk, top: int, enough: int) -> int:
                 offset = values - clamp(values, lower[features[j]], upper[features[j]])
                 sq_dist = sq_dist + offset * offset
             store(walk.gaps, slot, sq_dist * BOX_SLACK)
-            walk.nodes[slot], walk.masks[slot] = child, active
+            walk.nodes[slot] = child
+            walk.masks[slot] = active
         if tree.n_varying[node] == 0 and tree.spans[left, 1] - tree.spans[left, 0] >= enough:
             walk.masks[top] = 0
 
@@ -102,7 +113,8 @@ def next_leaf(tree: Tree, walk: Walk, top: int, enough: int) -> int:
         if early:
             store(walk.fixed, top + 2, load(walk.fixed, top))
             store(walk.gaps, top + 2, load(walk.gaps, top))
-            walk.nodes[top + 2], walk.masks[top + 2] = left + 1, early
+            walk.nodes[top + 2] = left + 1
+            walk.masks[top + 2] = early
             walk.masks[top] &= ~early
             top += 1
         top += 2

@@ -1,4 +1,7 @@
-"""Exact nearest neighbours on the tile tree."""
+"""Exact nearest neighbours, by branch and bound in a kd-tree (Friedman, Bentley and Finkel, 1977).
+
+The queries get a tree of their own, so that the 64 of a leaf lie close together and can walk as one.
+"""
 
 from collections.abc import Iterator
 
@@ -8,22 +11,23 @@ from scipy.spatial.distance import cdist
 from rarefind.compute.blocks import map_blocks
 from rarefind.compute.memory import require_memory
 from rarefind.errors import InputError
+from rarefind.kernels.neighbor_search import rank_in_tree
 from rarefind.kernels.ranking import (
     BLOCK_WORK,
     NO_KEY,
     PAIR_OVERHEAD,
     Neighbors,
-    Ranking,
     new_ranking,
-    offer_tile,
     split_keys,
 )
-from rarefind.kernels.simd.jit import bare_kernel, read_only
-from rarefind.kernels.simd.lanes import WIDTH, count_lanes, first_lanes
-from rarefind.kernels.tree import Tree, build_tree, leaf_rows
-from rarefind.kernels.walk import Walk, new_walk, next_leaf, start_walk, unpack_tile
+from rarefind.kernels.simd.jit import read_only
+from rarefind.kernels.simd.lanes import WIDTH
+from rarefind.kernels.tree import Tree, leaf_rows
+from rarefind.kernels.walk import new_walk
+from rarefind.neighbors.kd_tree import build_tree
 
 SMALL_WORK = 2e7  # SciPy does this much in some 20 ms, so it is not worth loading or compiling a kernel
+BLOCK_LEAVES = 32  # at most, since pruning makes the work of a block uneven, and small blocks even it out
 
 
 def nearest_neighbors(points: np.ndarray, k: int, queries: np.ndarray | None = None) -> Neighbors:
@@ -54,10 +58,12 @@ def nearest_neighbors(points: np.ndarray, k: int, queries: np.ndarray | None = N
     """
     own = queries is None
     points = checked_points(points, k, own)
-    queries = points if queries is None else checked_points(queries, 0, False)
+    queries = points if queries is None else checked_points(queries, 0, own=False)
     if queries.shape[1] != points.shape[1]:
         raise InputError(f"the queries have {queries.shape[1]} features and the points have {points.shape[1]}")
-    indices, sq_dist = empty_neighbors(len(queries), k)
+    require_memory(8 * len(queries) * k, f"Listing {k:,} neighbours of {len(queries):,} rows")
+    indices = np.empty((len(queries), k), np.int32)
+    sq_dist = np.empty((len(queries), k), np.float32)
     if indices.size == 0:
         return indices, sq_dist
     if len(points) * len(queries) * (points.shape[1] + PAIR_OVERHEAD) <= SMALL_WORK:
@@ -74,16 +80,12 @@ def checked_points(points: np.ndarray, k: int, own: bool) -> np.ndarray:
         points = read_only(points, np.float32)
     if points.ndim != 2 or points.shape[1] == 0:
         raise InputError(f"points must be a matrix with at least one column, not of shape {points.shape}")
-    if not 0 <= k <= max(len(points) - own, 0):
+    n_listable = len(points) - 1 if own else len(points)
+    if not 0 <= k <= max(n_listable, 0):
         raise InputError(f"cannot list {k} neighbours among {len(points)} rows")
     if points.size and not np.isfinite([points.min(), points.max()]).all():
         raise InputError("points must be finite and within the range of float32")
     return points
-
-
-def empty_neighbors(n_queries: int, k: int) -> Neighbors:
-    require_memory(8 * n_queries * k, f"Listing {k:,} neighbours of {n_queries:,} rows")
-    return np.empty((n_queries, k), np.int32), np.empty((n_queries, k), np.float32)
 
 
 def _by_all_pairs(points: np.ndarray, queries: np.ndarray, k: int, own: bool) -> Neighbors:
@@ -99,8 +101,10 @@ def _by_all_pairs(points: np.ndarray, queries: np.ndarray, k: int, own: bool) ->
 def search_tree(tree: Tree, k: int, query_tree: Tree | None = None) -> Iterator[tuple[np.ndarray, Neighbors]]:
     """Yield the row numbers of a block of queries, and their neighbours."""
     n_leaves = len((query_tree or tree).leaves)
-    leaf_work = WIDTH * (len(tree.rows) * (tree.lower.shape[1] + PAIR_OVERHEAD) + 4 * k * k)
-    block_size = int(np.clip(BLOCK_WORK // leaf_work, 1, 32))
+    distance_work = len(tree.rows) * (tree.lower.shape[1] + PAIR_OVERHEAD)  # if nothing is pruned
+    sorting_work = 4 * k * k  # each of some 4k insertions moves k keys
+    leaf_work = WIDTH * (distance_work + sorting_work)
+    block_size = int(np.clip(BLOCK_WORK // leaf_work, 1, BLOCK_LEAVES))
     description = "Finding neighbours" if n_leaves * leaf_work > BLOCK_WORK else None
     blocks = map_blocks(
         search_leaves, tree, query_tree, k, n_items=n_leaves, block_size=block_size, description=description
@@ -116,29 +120,5 @@ def search_leaves(
     queries = query_tree or tree
     rows = leaf_rows(queries, start, stop)
     ranking = new_ranking(len(rows), k)
-    work = _search(tree, queries, query_tree is None, new_walk(tree), ranking, start, stop)
+    work = rank_in_tree(tree, queries, query_tree is None, new_walk(tree), ranking, start, stop)
     return rows, split_keys(ranking.keys[:, :k]), work
-
-
-@bare_kernel
-def _search(tree: Tree, query_tree: Tree, own: bool, walk: Walk, ranking: Ranking, start: int, stop: int) -> int:
-    work, n_done = 0, 0
-    for leaf in range(start, stop):
-        home = query_tree.leaves[leaf]
-        query_rows = query_tree.rows[query_tree.spans[home, 0] : query_tree.spans[home, 1]]
-        for lane in range(len(query_rows)):
-            ranking.slots[lane] = n_done + lane
-            ranking.own_rows[lane] = query_rows[lane] if own else -1
-        n_done += len(query_rows)
-        unpack_tile(query_tree, home, walk.queries)
-        top = start_walk(tree, walk, first_lanes(len(query_rows)))
-        while True:
-            top = next_leaf(tree, walk, top, ranking.k + 1)
-            if top < 0:
-                break
-            node, mask = walk.nodes[top], walk.masks[top]
-            tile, features = tree.values[tree.first_value[node] :], tree.features[node, : tree.n_varying[node]]
-            rows = tree.rows[tree.spans[node, 0] : tree.spans[node, 1]]
-            offer_tile(ranking, walk.queries, mask, walk.limits[0], walk.fixed[top], tile, features, rows)
-            work += (count_lanes(mask) + PAIR_OVERHEAD) * WIDTH * (len(features) + PAIR_OVERHEAD)
-    return work

@@ -32,7 +32,8 @@ class Grid(NamedTuple):
 def make_grid(values: np.ndarray, step: float, reach: float) -> Grid:
     """Bin sorted values `step` apart. Gaps are cut down to `reach`, so that far outliers cost no empty bins."""
     positions = np.zeros(len(values))
-    np.cumsum(np.minimum(np.diff(values), reach + 4 * step), out=positions[1:])
+    gaps = np.minimum(np.diff(values), reach + 4 * step)  # a value spreads over four bins
+    np.cumsum(gaps, out=positions[1:])
     positions /= step
     require_memory(BYTES_PER_BIN * positions[-1], "Binning a feature", "use a larger bandwidth")
     positions += -positions[-1] / 2 % 1  # the middle falls on a bin, so a mirrored feature gets a mirrored grid

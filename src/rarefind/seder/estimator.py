@@ -1,4 +1,7 @@
-"""SEDER's density and scores, as a scikit-learn estimator."""
+"""SEDER's density and scores, as a scikit-learn estimator.
+
+Equation numbers are those of He and Carbonell, Prior-Free Rare Category Detection (2009).
+"""
 
 import math
 from typing import Any, Self
@@ -8,21 +11,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from rarefind.compute.blocks import map_blocks, run_blocks
+from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
 from rarefind.errors import InputError
-from rarefind.kernels.duplicates import distinct_rows
-from rarefind.kernels.gaussians import Mixture
-from rarefind.seder.bandwidth import RULES, oversmoothed
-from rarefind.seder.shrinkage import shrinkage
+from rarefind.neighbors.duplicates import distinct_rows
+from rarefind.seder.features import checked_bandwidths, fit_features
+from rarefind.seder.mixture import Mixture
 from rarefind.seder.validation import checked_matrix
 
 BASE_TWO = math.sqrt(2 * math.log(2))  # exp(-r²/2) is 2^(-(r / BASE_TWO)²)
-ROUNDING = 4  # a column whose values lie within this many units in the last place is constant
-BANDWIDTH_RANGE = 1e-9, 1e9  # past these, float64 cannot tell the kernels from spikes or from a flat line
 FARTHEST = 1e100  # bandwidths; a new point beyond it is scored there, so that squared distances stay finite
-BLOCK_CELLS = 2**18
-THREADED_ROWS = 20_000  # shorter features take many brief NumPy calls, in which threads only wait for each other
+BLOCK_CELLS = 2**18  # 2 MB, which stays in the cache through the steps of rescaling
 WAY_OUT = "Discovery takes raw tables, with text and gaps"
 
 
@@ -75,7 +74,7 @@ class SEDER(DensityMixin, BaseEstimator):
         """Estimate the density and score every row. `sample_weight` says how many times each row occurs."""
         points = checked_matrix(self, X, reset=True, way_out=WAY_OUT)
         n_rows, n_features = points.shape
-        rules = _bandwidth_rules(self.bandwidth, n_features)
+        bandwidths = checked_bandwidths(self.bandwidth, n_features)
         weights = _checked_weights(sample_weight, n_rows)
         first, inverse, _ = distinct_rows(points)
         counts = np.bincount(inverse, weights)
@@ -83,19 +82,16 @@ class SEDER(DensityMixin, BaseEstimator):
         rows = first[present]
         require_memory(len(rows) * (20 * n_features + 100), f"SEDER on {len(rows):,} rows of {n_features:,} features")
 
-        description = "Choosing bandwidths" if len(rows) * n_features > 8 * BLOCK_CELLS else None
-        arguments = points, rows, counts[present], rules, self.shrink
-        block_size = int(np.clip(4 * BLOCK_CELLS // len(rows), 1, 8)) if len(rows) > THREADED_ROWS else n_features
-        blocks = map_blocks(
-            _fit_features, *arguments, n_items=n_features, block_size=block_size, description=description, local=True
-        )
-        self.mean_, self.scale_, self.bandwidths_, self.shrinkage_, varies = np.vstack([fit for _, fit in blocks]).T
+        fits = fit_features(points, rows, counts[present], bandwidths, shrink=self.shrink)
+        self.mean_, self.scale_, self.bandwidths_, self.shrinkage_, varies = np.array(fits).T
 
         # With no varying column, one column of zeros stands in: a single Gaussian, flat at every row.
         self._columns = np.flatnonzero(varies) if varies.any() else np.array([0])
         b = self.shrinkage_[self._columns]
         self._widths = self.bandwidths_[self._columns] * np.sqrt(b)
-        self._mixture = Mixture(self._in_kernel_units(points, rows, b), counts[present], BASE_TWO / self._widths)
+        centers = self._in_kernel_units(points, rows, factor=b)
+        self._mixture = Mixture(centers, counts[present], gains=BASE_TWO / self._widths)
+        del centers  # a large mixture holds its own copy, as a tree
         if present.all():
             log_gradients = self._mixture.log_gradients_at_centers(1 / b)
         else:
@@ -146,69 +142,21 @@ def _rescale(
     start: int,
     stop: int,
 ) -> None:
-    block, values = scaled[start:stop], points[rows[start:stop]]
+    block = scaled[start:stop]
+    values = points[rows[start:stop]]
+    if len(columns) < values.shape[1]:
+        values = values[:, columns]
     with np.errstate(over="ignore"):
-        np.subtract(values if len(columns) == values.shape[1] else values[:, columns], mean, out=block)
+        np.subtract(values, mean, out=block)
         block /= scale
         block *= factor
     block.clip(-FARTHEST, FARTHEST, out=block)
-
-
-def _fit_features(
-    points: np.ndarray, rows: np.ndarray, weights: np.ndarray, rules: list[Any], shrink: bool, start: int, stop: int
-) -> list[tuple[float, ...]]:
-    """Each feature's mean, scale, bandwidth and b, and whether it varies."""
-    block = points[:, start:stop] if len(rows) == len(points) else points[rows, start:stop]
-    repeated = np.flatnonzero(weights != 1)
-    fits: list[tuple[float, ...]] = []
-    for column, rule in zip(np.ascontiguousarray(block.T), rules[start:stop], strict=True):
-        values, occurrences = np.unique(column, return_counts=True)
-        groups = np.searchsorted(values, column[repeated])
-        n_single = occurrences - np.bincount(groups, minlength=len(values))
-        counts = n_single + np.bincount(groups, weights[repeated], len(values)).astype(float)
-        low, high = float(values[0]), float(values[-1])
-        if high - low <= ROUNDING * float(np.finfo(points.dtype).eps) * max(-low, high):
-            fits.append((low, 1.0, oversmoothed(weights.sum()) if callable(rule) else rule, 1.0, False))
-            continue
-        z, mean, scale = _standardized(values.astype(np.float64, copy=False), counts)
-        bandwidth = rule(z, counts) if callable(rule) else rule
-        fits.append((mean, scale, bandwidth, shrinkage(z, counts, bandwidth) if shrink else 1.0, True))
-    return fits
-
-
-def _standardized(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """Z-scores of sorted values, and the mean and scale. Squares are taken of numbers below 4, so none overflows."""
-    unit = math.ldexp(0.5, math.frexp(max(-values[0], values[-1]))[1])
-    shares, z = counts / counts.sum(), values / unit
-    mean = (shares * z).sum()
-    z -= mean
-    scale = math.sqrt((shares * z * z).sum())
-    z /= scale
-    return z, mean * unit, scale * unit
-
-
-def _bandwidth_rules(bandwidth: Any, n_features: int) -> list[Any]:
-    """A function or a number for each feature."""
-    if isinstance(bandwidth, str) and bandwidth in RULES:
-        return [RULES[bandwidth]] * n_features
-    low, high = BANDWIDTH_RANGE
-    problem = InputError(
-        f'bandwidth must be "cv", "ucv", a number from {low:g} to {high:g}, or one such number for each of the '
-        f"{n_features} features, not {bandwidth!r}"
-    )
-    try:
-        values = np.broadcast_to(np.asarray(bandwidth, dtype=float), n_features)
-    except (TypeError, ValueError):
-        raise problem from None
-    if not ((low <= values) & (values <= high)).all():
-        raise problem
-    return values.tolist()
 
 
 def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight has shape {weights.shape}; give one count for each of the {n_rows} rows")
-    if not (weights.min() >= 0 and 0 < weights.sum() <= 2**53):
+    if not (weights.min() >= 0 and 0 < weights.sum() <= 2**53):  # float64 counts exactly up to there
         raise InputError("sample_weight must hold counts: finite, not negative and not all zero")
     return weights

@@ -16,6 +16,9 @@ from rarefind.compute.progress import COMPILING, task
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Every kernel may depend on these. `lanes` only passes the operations on, and constants do not know their module.
+SIMD_FILES = ("intrinsics.py", "jit.py", "layout.py")
+
 
 def kernel(function: Function) -> Function:
     """A compiled function from arrays to arrays."""
@@ -46,6 +49,10 @@ def read_only(array: np.ndarray, dtype: Any = None) -> np.ndarray:
 
 
 def _compile_lazily(function: Function, **options: Any) -> Function:
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return np.errstate(all="ignore")(
+            function
+        )  # compiled code wraps and overflows in silence, and kernels rely on it
     options |= {"nogil": True, "error_model": "numpy"}
     # numba's cache watches a kernel's own file alone. The name, and so the cache entry, follows its callees' files.
     function.__qualname__ += _callee_stamp(function.__module__)
@@ -56,17 +63,19 @@ def _compile_lazily(function: Function, **options: Any) -> Function:
 
 
 def _callee_stamp(module: str) -> str:
-    """A checksum of the kernel modules that `module` imports from, directly or not."""
+    """A checksum of the SIMD layer, and of the kernel modules that `module` imports from, directly or not."""
     reached = [module]
     for name in reached:
         homes = {str(getattr(value, "__module__", "")) for value in vars(sys.modules[name]).values()}
-        reached += sorted(home for home in homes if home.startswith("rarefind.") and home not in reached)
-    return f"_{sum(map(_checksum, reached[1:])):x}"
+        reached += sorted(home for home in homes if home.startswith("rarefind.kernels.") and home not in reached)
+    files = {Path(str(sys.modules[name].__file__)) for name in reached[1:]}
+    files |= {Path(__file__).with_name(name) for name in SIMD_FILES}
+    return f"_{sum(map(_checksum, files)):x}"
 
 
 @cache
-def _checksum(module: str) -> int:
-    return zlib.crc32(Path(str(sys.modules[module].__file__)).read_bytes())
+def _checksum(file: Path) -> int:
+    return zlib.crc32(file.read_bytes())
 
 
 class _Announcer(event.Listener):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from awkward_points import KINDS, awkward_points
 
-from rarefind.kernels import duplicates
-from rarefind.kernels.duplicates import distinct_rows
+from rarefind.neighbors import duplicates
+from rarefind.neighbors.duplicates import distinct_rows
 
 
 @pytest.fixture(params=["sorted", "hashed"], autouse=True)

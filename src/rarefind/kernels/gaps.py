@@ -1,0 +1,59 @@
+"""Distances in float32 from a run of points to a few centres."""
+
+import numpy as np
+
+from rarefind.kernels.simd.jit import kernel, summing_kernel
+
+
+@summing_kernel
+def _sq_dist(a: np.ndarray, b: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for j in range(len(a)):
+        total += (a[j] - b[j]) ** 2
+    return total
+
+
+@summing_kernel
+def nearest_sq_dist(points: np.ndarray, centers: np.ndarray, start: int, stop: int) -> np.ndarray:
+    nearest = np.full(stop - start, np.inf, np.float32)
+    for i in range(start, stop):
+        for c in range(len(centers)):
+            total = np.float32(0)
+            for j in range(points.shape[1]):
+                total += (points[i, j] - centers[c, j]) ** 2
+            nearest[i - start] = min(nearest[i - start], total)
+    return nearest
+
+
+@kernel
+def nearest_box(points: np.ndarray, centers: np.ndarray, scale: np.ndarray, start: int, stop: int) -> np.ndarray:
+    nearest = np.full(stop - start, np.inf, np.float32)
+    bits = nearest.view(np.int32)  # floats that are not negative sort as their bits do, and integer maxima vectorise
+    for i in range(start, stop):
+        point = points[i]
+        for c in range(len(centers)):
+            widest = np.int32(0)
+            for j in range(len(point)):
+                widest = max(widest, np.float32(abs(point[j] - centers[c, j]) * scale[j]).view(np.int32))
+            bits[i - start] = min(bits[i - start], widest)
+    return nearest
+
+
+@summing_kernel
+def traverse_farthest(
+    points: np.ndarray, chosen: np.ndarray, owner: np.ndarray, sq_dist: np.ndarray, start: int, stop: int
+) -> None:
+    """Make the choices from `start` to `stop`, and keep each point's nearest choice and its distance up to date."""
+    to_chosen = np.zeros(stop, np.float32)
+    for step in range(start, stop):
+        chosen[step] = sq_dist.argmax()
+        center = points[chosen[step]]
+        for earlier in range(step):
+            to_chosen[earlier] = _sq_dist(center, points[chosen[earlier]])
+        for i in range(len(points)):
+            # By the triangle inequality, a centre twice as far from a point's owner as the point cannot be nearer.
+            if to_chosen[owner[i]] < 4 * sq_dist[i]:
+                to_center = _sq_dist(center, points[i])
+                if to_center < sq_dist[i]:
+                    sq_dist[i] = to_center
+                    owner[i] = step
