@@ -2,6 +2,7 @@
 
 import os
 import time
+from importlib import import_module
 
 from rarefind import InputError
 from rarefind.compute.blocks import map_blocks
@@ -27,6 +28,10 @@ def nested_process_ids(start, stop):
 def slow_squares(values, start, stop):
     time.sleep(0.01)
     return values[start:stop] ** 2
+
+
+def set_version(package, version):
+    import_module(package).__version__ = version
 
 
 def fail(start, stop):

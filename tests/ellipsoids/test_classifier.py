@@ -271,3 +271,13 @@ def test_the_background_has_no_explanation():
     model = ME2Classifier().fit(*two_pockets(0, 100))
     with pytest.raises(InputError, match=r"class 0 has no ellipsoids; choose from \[1\]"):
         model.explain(np.zeros((1, 4)), label=0)
+
+
+@pytest.mark.parametrize("dtype", ["S5", object])
+def test_labels_as_bytes_are_predicted_as_bytes(dtype):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    X[:6] += 6
+    y = np.array([b"odd"] * 6 + [b"usual"] * 54, dtype)
+    model = ME2Classifier().fit(X, y)
+    assert_array_equal(model.predict(X), y)
+    assert model.explain(X[:1], label=b"odd").example[0] < 6

@@ -46,6 +46,12 @@ def require_polars() -> None:
         )
 
 
+def require_polars_for(data: object) -> None:
+    """`require_polars`, if `data` belongs to polars. Code that takes plain arrays works in any child."""
+    if type(data).__module__.startswith("polars."):
+        require_polars()
+
+
 def _before_fork() -> None:
     global _polars_was_running
     _polars_was_running = "polars" in sys.modules and _has_polars_threads()

@@ -90,7 +90,8 @@ class MinimumEnclosingBall(OutlierMixin, BaseEstimator):
         if not ball.converged:
             warnings.warn(f"the ball did not reach tol={tol}; raise tol", ConvergenceWarning, stacklevel=2)
         self.support_ = np.flatnonzero(ball.alpha)
-        self.support_vectors_, self.dual_coef_ = matrix[self.support_].astype(np.float64), ball.alpha[self.support_]
+        self.support_vectors_ = matrix[self.support_].astype(np.float64)
+        self.dual_coef_ = ball.alpha[self.support_]
         self.radius_ = float(np.sqrt(ball.sq_radius))
         self.n_iter_ = max(ball.n_iter, 1)
         self._center_sq_norm = ball.center_sq_norm

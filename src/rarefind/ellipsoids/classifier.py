@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from rarefind.compute.process import require_polars_for
 from rarefind.ellipsoids.ellipsoid import RAW_TABLES, positive_number
 from rarefind.ellipsoids.explanation import EllipsoidExplanation
 from rarefind.ellipsoids.paper import explain_paper, fit_paper, paper_margins, parameter_grid
@@ -230,6 +231,7 @@ def _are_bytes(labels: np.ndarray) -> bool:
 def _encode_classes(y: ArrayLike, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     if y is None:
         raise InputError("ME2Classifier requires y to be passed, but the target y is None")
+    require_polars_for(y)
     try:
         labels = column_or_1d(y, warn=True)
         if not _are_bytes(labels):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rarefind.compute.memory import require_memory
+from rarefind.compute.process import require_polars_for
 from rarefind.errors import InputError
 from rarefind.kernels.active_set import exclude_rows
 from rarefind.kernels.simd.jit import read_only
@@ -190,6 +191,7 @@ def positive_number(value: object, name: str, *, allow_infinity: bool = False) -
 
 
 def _as_floats(data: ArrayLike, name: str) -> np.ndarray:
+    require_polars_for(data)
     try:
         return read_only(np.asarray(data), np.float64)
     except (TypeError, ValueError) as error:

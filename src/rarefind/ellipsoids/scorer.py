@@ -229,7 +229,8 @@ def check_scorer(scorer: Scorer) -> None:
     """Raise an `InputError` unless the arrays fit together. The kernels check no bounds, so call this after loading."""
     if scorer.projections.ndim != 3 or scorer.centers.ndim != 2 or scorer.factors.ndim != 2:
         raise InputError("the model's ellipsoids are damaged: an array has the wrong number of dimensions")
-    (n_targets, n_features, _), (n_ellipsoids, width) = scorer.projections.shape, scorer.centers.shape
+    n_targets, n_features, _ = scorer.projections.shape
+    n_ellipsoids, width = scorer.centers.shape
     shapes = dict.fromkeys(["median", "gain", "unit"], (n_features,)) | {
         "projections": (n_targets, n_features, width + 1),
         "blends": (n_targets, 4),

@@ -192,7 +192,7 @@ def describe_nodes(
         if child:
             depths[child] = depths[child + 1] = depths[node] + 1
             for j in range(n_features):
-                features[child, j], features[child + 1, j] = features[node, j], features[node, j]
+                features[child, j] = features[child + 1, j] = features[node, j]
 
 
 @bare_kernel

@@ -7,11 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from rarefind.compute.process import require_polars_for
 from rarefind.errors import InputError
 
 
 def checked_matrix(estimator: BaseEstimator, X: ArrayLike, *, reset: bool, way_out: str) -> np.ndarray:
     """`X` as finite floats in C order, with the columns that the estimator was fitted on unless `reset`."""
+    require_polars_for(X)
     names = _column_names(X)
     if reset:
         estimator._fitted_columns = names
