@@ -1,6 +1,7 @@
 import copy
 import datetime as dt
 import json
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,12 @@ from rarefind.errors import InputError
 awkward = pytest.mark.parametrize("frame", AWKWARD_TABLES.values(), ids=AWKWARD_TABLES)
 
 
+def by_feature(encoder, data):
+    """The matrix's columns, by each feature's column and its category or kind."""
+    names = [(feature.column, feature.category or feature.kind) for feature in encoder.features_]
+    return dict(zip(names, encoder.transform(data).T.tolist(), strict=True))
+
+
 def distances(data):
     return pdist(Encoder().fit_transform(data, np.float64))
 
@@ -30,16 +37,16 @@ def test_numbers_are_scaled_by_the_median_of_the_non_zero_deviations():
 def test_indicators_and_their_descriptions():
     table = {"n": [5, 9, 9, 9], "c": ["b", "a", "a", "z"], "two": ["u", "v", "u", "u"], "g": [1.0, None, 2.0, 4.0]}
     encoder = Encoder().fit(table)
-    assert [feature[:3] for feature in encoder.features_] == [
-        ("n", "binary", None),
-        ("two", "category", "v"),
-        ("g", "number", None),
-        *[("c", "category", value) for value in "abz"],
-        ("g", "gap", None),
-    ]
-    assert encoder.is_indicator_.tolist() == [True, True, False, True, True, True, True]
-    expected = [[1, 0, -2 / 3, 0, 1, 0, 0], [0, 1, 0, 1, 0, 0, 1], [0, 0, 0, 1, 0, 0, 0], [0, 0, 4 / 3, 0, 0, 1, 0]]
-    assert_allclose(encoder.transform(table), expected)
+    assert by_feature(encoder, table) == {
+        ("n", "binary"): [1, 0, 0, 0],
+        ("two", "v"): [0, 1, 0, 0],
+        ("g", "number"): pytest.approx([-2 / 3, 0, 0, 4 / 3]),
+        ("c", "a"): [0, 1, 1, 0],
+        ("c", "b"): [1, 0, 0, 0],
+        ("c", "z"): [0, 0, 0, 1],
+        ("g", "gap"): [0, 1, 0, 0],
+    }
+    assert encoder.is_indicator_.tolist() == [feature.kind != "number" for feature in encoder.features_]
 
 
 def test_robust_view():
@@ -118,21 +125,21 @@ def test_an_unseen_category_is_away_from_all_seen_ones(n_values):
 def test_many_values_make_few_features():
     rng = np.random.default_rng(0)
     encoder = Encoder().fit({"user": [f"u{i}" for i in rng.zipf(1.3, 20_000) % 3_000]})
-    assert [feature.kind for feature in encoder.features_] == ["frequency"] + ["fingerprint"] * 2 + ["category"] * 16
-    common, rare = encoder.transform({"user": ["u1", "u200"]})[:, 0]
+    assert Counter(feature.kind for feature in encoder.features_) == {"frequency": 1, "fingerprint": 2, "category": 16}
+    common, rare = by_feature(encoder, {"user": ["u1", "u200"]})["user", "frequency"]
     assert common > rare
 
 
 def test_codes_match_as_integers_floats_and_text():
     encoder = Encoder(categorical="code").fit({"code": [1, 2, 30, 1]})
     for codes in ([30.0, 1.0] * 3, ["30", " 1.0"] * 3, [30.0, 1.0]):
-        assert_array_equal(encoder.transform({"code": codes})[:2], [[0, 0, 1], [1, 0, 0]])
+        assert_array_equal(encoder.transform({"code": codes})[:2], encoder.transform({"code": [30, 1]}))
 
 
 def test_identical_gap_indicators_appear_once_and_answer_for_each_column():
     encoder = Encoder().fit({"a": [1, None, 3, 9], "b": [2, None, 5, 6], "c": [None, 1, 2, 7]})
-    assert [feature.column for feature in encoder.features_ if feature.kind == "gap"] == ["a", "c"]
-    assert encoder.transform({"a": [3], "b": [None], "c": [2]}).tolist() == [[0, 0, 0, 1, 0]]
+    features = by_feature(encoder, {"a": [3], "b": [None], "c": [2]})
+    assert {name: values for (name, kind), values in features.items() if kind == "gap"} == {"a": [1], "c": [0]}
 
 
 def test_infinities_lie_beyond_the_finite_values():
@@ -149,11 +156,12 @@ def test_a_rare_value_outside_the_sample_is_kept():
     X[:, 2] = np.arange(len(X)) % 2
     X[11, 2] = 0.5
     encoder = Encoder().fit(X)
-    assert [feature.kind for feature in encoder.features_] == ["binary", "number", "number"]
+    position = {feature[:2]: j for j, feature in enumerate(encoder.features_)}
+    assert set(position) == {("x0", "binary"), ("x1", "number"), ("x2", "number")}
     with resources(threads=1):
         matrix = encoder.transform(X)
-    assert matrix[123_457, 0] == 1
-    assert_allclose(matrix[300_001, 1], 9 / 5.5)
+    assert matrix[123_457, position["x0", "binary"]] == 1
+    assert_allclose(matrix[300_001, position["x1", "number"]], 9 / 5.5)
     with resources(threads=3):
         assert_array_equal(encoder.transform(pl.from_numpy(X, ["x0", "x1", "x2"])), matrix)
 
@@ -188,10 +196,10 @@ def test_text_that_holds_numbers_and_dates_is_typed():
 def test_words_among_numbers_are_reported():
     with pytest.warns(UserWarning, match='"ca. 3"'):
         encoder = Encoder().fit({"mass": ["1.5", "2", "ca. 3", "7", "4"]})
-    assert encoder.transform({"mass": ["ca. 3"] * 5})[0].tolist() == [0, 1, 1]
+    assert sorted(encoder.transform({"mass": ["ca. 3"] * 5})[0]) == [0, 1, 1]
     encoder = Encoder().fit({"mass": [1.5, 2, None, 7, 4]})
     with pytest.warns(UserWarning, match='row 2, column "mass": "heavy"'):
-        assert encoder.transform({"mass": ["3", "heavy", "3", "3", "3"]})[1].tolist() == [0, 1]
+        assert by_feature(encoder, {"mass": ["3", "heavy", "3", "3", "3"]})["mass", "gap"] == [0, 1, 0, 0, 0]
     with pytest.raises(InputError, match='"red" is not a number'):
         encoder.transform({"mass": ["red", "green"] * 3})
     with pytest.raises(InputError, match="now holds Date"):
@@ -209,19 +217,24 @@ def test_later_rows_look_like_earlier_ones():
 
 def test_midnight_is_near_the_hour_before_it_by_the_local_clock():
     times = pd.date_range("2024-03-01", periods=72, freq="h", tz="Asia/Tokyo")
-    matrix = Encoder().fit_transform(pd.DataFrame({"at": times}))
-    assert_allclose(matrix[[0, 6]], [[0, 1], [1, 0]], atol=1e-6)
+    table = pd.DataFrame({"at": times})
+    matrix = Encoder().fit_transform(table)
+    assert_allclose(by_feature(Encoder().fit(table), table[:7:6])["at", "sin"], [0, 1], atol=1e-6)
     assert_allclose(np.linalg.norm(np.diff(matrix, axis=0), axis=1), 2 * np.sin(np.pi / 24), rtol=1e-4)
+
+
+def changed_scales(encoder, data):
+    return [finding.message for finding in encoder.check(data) if finding.kind == "units"]
 
 
 def test_changed_scales_names_only_the_changed_columns():
     encoder = Encoder().fit(mixed_table())
     fresh = mixed_table(seed=1)
-    assert encoder.changed_scales(fresh) == []
-    assert encoder.changed_scales(fresh.cast({pl.Float64: pl.Float32, pl.Int64: pl.Int8})) == []
-    assert Encoder().fit(X := np.eye(30, dtype=np.float32).cumsum(0).cumsum(0)).changed_scales(X) == []
-    assert encoder.changed_scales(fresh.clear()) == []
-    messages = encoder.changed_scales(fresh.with_columns(pl.col("amount") * 100, pl.col("weight") + 273))
+    assert changed_scales(encoder, fresh) == []
+    assert changed_scales(encoder, fresh.cast({pl.Float64: pl.Float32, pl.Int64: pl.Int8})) == []
+    assert changed_scales(Encoder().fit(X := np.eye(30, dtype=np.float32).cumsum(0).cumsum(0)), X) == []
+    assert changed_scales(encoder, fresh.clear()) == []
+    messages = changed_scales(encoder, fresh.with_columns(pl.col("amount") * 100, pl.col("weight") + 273))
     assert [message.split('"')[1] for message in messages] == ["amount", "weight"]
 
 
@@ -229,8 +242,8 @@ def test_a_few_more_or_fewer_zeros_are_no_change_of_scale():
     rng = np.random.default_rng(0)
     sizes = np.where(rng.random(2_000) < 0.2, rng.uniform(30, 60, 2_000), rng.lognormal(7, 1, 2_000))
     encoder = Encoder().fit({"bytes": sizes * (rng.random(2_000) < 0.45)})
-    assert encoder.changed_scales({"bytes": sizes * (rng.random(2_000) < 0.55)}) == []
-    assert encoder.changed_scales({"bytes": sizes * (rng.random(2_000) < 0.45) / 1000})
+    assert changed_scales(encoder, {"bytes": sizes * (rng.random(2_000) < 0.55)}) == []
+    assert changed_scales(encoder, {"bytes": sizes * (rng.random(2_000) < 0.45) / 1000})
 
 
 def test_the_stored_state_holds_no_ids_or_ignored_values():

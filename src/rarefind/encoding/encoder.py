@@ -16,6 +16,7 @@ from rarefind.encoding.fitting import ColumnFit, fit_columns
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.layout import Layout
+from rarefind.encoding.ordering import order_by_content
 from rarefind.encoding.points import group_rows
 from rarefind.encoding.readings import ColumnReader, Readings
 from rarefind.encoding.storage import EncoderState, state_from_dict, state_to_dict
@@ -48,14 +49,16 @@ class Encoder:
     columns_ : list of Column
         Every column's `name`, `role` and `reason`, in the table's order.
     features_ : list of Feature
+        In an order that follows from their values alone.
     is_indicator_ : bool array of shape (n_features,)
+        The features that the robust view only stretches: indicators, and the entries of a block.
     id_column_ : str or None
 
     Examples
     --------
     >>> encoder = Encoder().fit({"mass": [1.0, 2.0, 6.0], "state": ["ok", "OK ", "worn"]})
     >>> encoder.transform({"state": ["worn"], "mass": [7.0]}).tolist()
-    [[2.0, 1.0]]
+    [[1.0, 2.0]]
     """
 
     def __init__(self, *, ignore: Names = (), id: str | int | None = None, categorical: Names = ()) -> None:
@@ -82,13 +85,15 @@ class Encoder:
         columns = [fit.column for fit in fits]
         scales = [scale for fit in fits for scale in fit.scales]
         id_column = named_ids[0] if named_ids else _guess_id(columns)
-        return self._adopt(EncoderState(columns, scales, _gap_groups(fits), id_column))
+        state = EncoderState(columns, scales, _gap_groups(fits), id_column)
+        self._adopt(state)
+        return self._adopt(state._replace(order=order_by_content(table, self._reader, self._layout)))
 
     def _adopt(self, state: EncoderState) -> Self:
         self.columns_ = state.columns
         self.id_column_ = state.id_column
         self._reader = ColumnReader(state.columns)
-        self._layout = Layout(self._reader.used, state.scales, state.gap_groups)
+        self._layout = Layout(self._reader.used, state.scales, state.gap_groups, state.order)
         self.features_ = self._layout.features
         self.is_indicator_ = self._layout.is_indicator
         return self
@@ -160,7 +165,9 @@ class Encoder:
     def to_dict(self) -> dict[str, Any]:
         """The fitted state as plain JSON. Many-valued categories and words are in it only as digests."""
         layout = self._layout
-        return state_to_dict(EncoderState(self.columns_, layout.scales, layout.gap_groups, self.id_column_))
+        return state_to_dict(
+            EncoderState(self.columns_, layout.scales, layout.gap_groups, self.id_column_, layout.order)
+        )
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:

@@ -88,7 +88,7 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     for group in stored["gaps"]:
         for position in group:
             used[position]["gap_share"] = UNKNOWN_GAP_SHARE
-    return stored | {"columns": columns}
+    return stored | {"columns": columns, "order": None}
 
 
 def _column(fields: dict[str, Any]) -> dict[str, Any]:

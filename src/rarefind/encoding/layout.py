@@ -22,9 +22,18 @@ class Layout:
         One for each part of each column.
     gap_groups : list of lists of int
         The columns, by position in `used`, that had their gaps in the same rows and so share an indicator.
+    order : list of int, optional
+        The features' order, as positions in the natural one: scaled readings, then one-hot codes, then gaps.
     """
 
-    def __init__(self, used: list[Column], scales: list[Scale | None], gap_groups: list[list[int]]) -> None:
+    def __init__(
+        self,
+        used: list[Column],
+        scales: list[Scale | None],
+        gap_groups: list[list[int]],
+        order: list[int] | None = None,
+    ) -> None:
+        self.order = order
         self.scales = scales
         self.gap_groups = gap_groups
         parts = [(column.name, part) for column in used for part in column.parts()]
@@ -33,10 +42,24 @@ class Layout:
         self.is_indicator = np.ones(len(self.features), bool)
         is_linear = self._sections[0].is_linear
         self.is_indicator[: len(is_linear)] = is_linear
+        if order is not None:
+            if sorted(order) != list(range(len(self.features))):
+                raise ValueError("the order does not fit the features")
+            self._order = np.array(order, np.intp)
+            self.features = [self.features[j] for j in order]
+            self.is_indicator = self.is_indicator[self._order]
         self.block_size = max(LEAST_BLOCK, BLOCK_CELLS // max(len(parts), len(self.features) // 2, 1))
 
     def fill(self, readings: np.ndarray, matrix: np.ndarray) -> None:
         """Write the features of a block of rows into `matrix`."""
+        if self.order is None:
+            self._fill_in_natural_order(readings, matrix)
+        else:
+            natural = np.empty_like(matrix)
+            self._fill_in_natural_order(readings, natural)
+            natural.take(self._order, axis=1, out=matrix, mode="wrap")  # the default mode makes a further copy
+
+    def _fill_in_natural_order(self, readings: np.ndarray, matrix: np.ndarray) -> None:
         start = 0
         for section in self._sections:
             if section.features:

@@ -50,8 +50,8 @@ class ColumnReader:
 
     def __init__(self, columns: list[Column]) -> None:
         self._width = len(columns)
-        self._fitted_positions = [j for j, column in enumerate(columns) if column.is_used]
-        self.used = [columns[j] for j in self._fitted_positions]
+        self.fitted_positions = [j for j, column in enumerate(columns) if column.is_used]
+        self.used = [columns[j] for j in self.fitted_positions]
         self._names = [column.name for column in self.used]
         self._all_are_numbers = all(type(column) is Number and len(column.parts()) == 1 for column in self.used)
         self._last_match: tuple[list[str], Positions] = ([], [])  # kept for scoring row after row
@@ -72,11 +72,12 @@ class ColumnReader:
         return _joined([reading for column, cells in found for reading in column.read(cells)])
 
     def read_identities(self, data: Any) -> Readings:
-        """The readings, and whatever else tells the rows' cells apart."""
+        """The readings, and after them whatever else tells the rows' cells apart."""
         if is_number_array(data) and self._all_are_numbers:
             return self.read(data)
-        found = zip(self.used, self.cells(as_frame(data)), strict=True)
-        return _joined([series for column, cells in found for series in column.read(cells) + column.identity(cells)])
+        found = list(zip(self.used, self.cells(as_frame(data)), strict=True))
+        readings = [reading for column, cells in found for reading in column.read(cells)]
+        return _joined(readings + [series for column, cells in found for series in column.identity(cells)])
 
     def cells(self, frame: pl.DataFrame) -> list[pl.Series]:
         """The cells of each column in use. An absent one is all gaps."""
@@ -116,7 +117,7 @@ class ColumnReader:
     def _array_positions(self, width: int) -> list[int]:
         if width != self._width:
             raise InputError(f"X has {width} features, but the encoder is expecting {self._width} as input")
-        return self._fitted_positions
+        return self.fitted_positions
 
 
 def _is_optional(column: Column) -> bool:

@@ -20,6 +20,7 @@ class EncoderState(NamedTuple):
     scales: list[Scale | None]  # for each part of each column
     gap_groups: list[list[int]]
     id_column: str | None
+    order: list[int] | None = None  # of the features
 
 
 def state_to_dict(state: EncoderState) -> dict[str, Any]:
@@ -29,6 +30,7 @@ def state_to_dict(state: EncoderState) -> dict[str, Any]:
         "scales": [scale and list(scale) for scale in state.scales],
         "gaps": state.gap_groups,
         "id_column": state.id_column,
+        "order": state.order,
     }
 
 
@@ -44,7 +46,9 @@ def state_from_dict(stored: dict[str, Any]) -> EncoderState:
     names = [column.name for column in columns]
     if len(set(names)) < len(names) or stored["id_column"] not in [None, *names]:
         raise ValueError("the column names do not agree")
-    return EncoderState(columns, scales, stored["gaps"], stored["id_column"])
+    if stored["order"] is not None and not _is_of_type(stored["order"], list[int]):
+        raise ValueError("the features have no order")
+    return EncoderState(columns, scales, stored["gaps"], stored["id_column"], stored["order"])
 
 
 def _fields_of(column: Column) -> dict[str, Any]:

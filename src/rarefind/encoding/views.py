@@ -4,7 +4,7 @@ import numpy as np
 
 from rarefind.compute.blocks import run_blocks
 
-BLOCK_CELLS = 2**17
+BLOCK_CELLS = 2**17  # a block stays in the processor's cache
 INDICATOR_LENGTH = 1.5  # a change of category weighs about as much as a number 1.6 typical deviations out
 
 
@@ -13,11 +13,13 @@ def robust_view(matrix: np.ndarray, is_indicator: np.ndarray) -> np.ndarray:
     view = np.empty_like(matrix)
     factors = np.where(is_indicator, 2 * INDICATOR_LENGTH, 2).astype(matrix.dtype)
     numbers = np.flatnonzero(~is_indicator)
-    span = slice(numbers[0], numbers[-1] + 1) if len(numbers) else slice(0)  # one-hot blocks lie outside it
 
     def fill(start: int, stop: int) -> None:
         block = np.multiply(matrix[start:stop], 0.5, out=view[start:stop])
-        block[..., span] = np.where(is_indicator[span], block[..., span], np.arcsinh(block[..., span]))
+        if len(numbers) == len(factors):
+            np.arcsinh(block, out=block)
+        else:
+            block[..., numbers] = np.arcsinh(block[..., numbers])
         block *= factors
 
     if matrix.size <= BLOCK_CELLS:
