@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from rarefind.encoding.sampling import SAMPLE_ROWS, sample_rows
-from rarefind.errors import InputError
-from rarefind.frames.names import CODE_NAME, SERIAL_NAME
-from rarefind.frames.parsing import Typed, type_column
-from rarefind.frames.spelling import UNKNOWN, AmbiguousCell, Spelling
+from rarefind.errors import InputError, option
+from rarefind.frames.formats import UNKNOWN, AmbiguousCell, Format, Typed, place
+from rarefind.frames.name_patterns import CODE_NAME, SERIAL_NAME
+from rarefind.frames.parsing import type_column
 from rarefind.frames.text import as_text, with_folded
+from rarefind.frames.zones import moved
 
 MIN_ROWS = 20  # with fewer, distinct or evenly spaced values happen by chance
 NEARLY_ALL = 0.95  # leaves room for a few rows that were exported twice
@@ -32,7 +33,7 @@ class Candidate:
 
     written: pl.Series
     values: pl.Series
-    spelling: Spelling = UNKNOWN
+    spelling: Format = UNKNOWN
     unparsed_rows: pl.Series | None = None
     may_be_code: bool = True
 
@@ -41,8 +42,11 @@ class Candidate:
         if cells.dtype not in (pl.String, pl.Object):
             return cls(cells, cells, may_be_code=may_be_code)
         text = as_text(cells)
-        values, spelling, unparsed_rows = _typed(text)
-        return cls(text, values, spelling, unparsed_rows, may_be_code)
+        typed = _typed(text)
+        values = typed.values
+        if typed.utc_offsets is not None:
+            values, _ = moved(values, typed.utc_offsets, typed.format.zone)
+        return cls(text, values, typed.format, typed.unparsed, may_be_code)
 
     @property
     def name(self) -> str:
@@ -146,6 +150,7 @@ def _typed(text: pl.Series) -> Typed:
     try:
         return type_column(text)
     except AmbiguousCell as doubt:
-        if "--decimal" in doubt.problem and "," not in doubt.cell:  # in a program, 1.234 has a decimal point
-            return type_column(text, Spelling(decimal="."))
-        raise InputError(f"{str(doubt).rpartition(';')[0]}; convert the column or ignore it") from None
+        if doubt.option == "decimal" and "," not in doubt.cell:  # in a program, 1.234 has a decimal point
+            return type_column(text, Format(decimal="."))
+        problem = f"{place(doubt.column, doubt.row, doubt.cell)} {doubt.problem}"
+        raise InputError(f"{problem}; convert the column, or leave it out with {option('ignore', text.name)}") from None

@@ -22,8 +22,8 @@ from rarefind.encoding.readings import ColumnReader, Readings
 from rarefind.encoding.storage import EncoderState, state_from_dict, state_to_dict
 from rarefind.errors import InputError
 from rarefind.frames.convert import array_names, as_array, as_frame, find_columns, is_number_array, plain_name
-from rarefind.frames.names import CODE_NAME
-from rarefind.frames.spelling import Spelling
+from rarefind.frames.formats import Format
+from rarefind.frames.name_patterns import CODE_NAME
 
 Names = str | int | Iterable[str | int] | None
 
@@ -152,15 +152,15 @@ class Encoder:
     def changed_scales(self, data: Any) -> list[str]:
         return [finding.message for finding in self.check(data) if finding.kind == "units"]
 
-    def spellings(self) -> dict[str, Spelling]:
+    def spellings(self) -> dict[str, Format]:
         """How a file's columns are to be typed for this encoder, by their plain names."""
         return {plain_name(column.name): column.spelling() for column in self.columns_}
 
-    def adopt_spellings(self, spellings: dict[str, Spelling]) -> None:
+    def adopt_spellings(self, spellings: dict[str, Format]) -> None:
         """Remember how the columns were written in the file from which the fitted table was read."""
         for column in self.columns_:
             if isinstance(column, Parsed) and column.name in spellings:
-                column.adopt_spelling(spellings[column.name])
+                column.adopt_spelling(spellings[column.name]._replace(zone=""))  # the fit has chosen the clock
 
     def to_dict(self) -> dict[str, Any]:
         """The fitted state as plain JSON. Many-valued categories and words are in it only as digests."""
@@ -177,7 +177,7 @@ class Encoder:
             encoder = cls(id=state.id_column)._adopt(state)
             if not encoder.features_:
                 raise ValueError("there are no features")
-        except (LookupError, TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, pl.exceptions.PolarsError) as error:
             raise InputError(f"the stored column encoding is damaged ({error}); train the model again") from error
         return encoder
 

@@ -75,8 +75,7 @@ def _fit_column(job: _Job, position: int) -> ColumnFit:
         column = Counter.recognize(Candidate.of(job.unbroken[name])) or column
     if isinstance(column, Identifier | Counter):
         column = Presence.instead_of(column, candidate.written)
-    is_read_as_text = column.spelling().kind == "text"
-    return _fit_scales(column, candidate.written if is_read_as_text else candidate.values)
+    return _fit_scales(column, candidate.values if column.is_parsed else candidate.written)
 
 
 def _recognized(candidate: Candidate) -> Column:

@@ -16,13 +16,13 @@ from rarefind.encoding.kinds.date import Date
 from rarefind.encoding.kinds.protocol import FINGERPRINT, Column, Part
 from rarefind.encoding.kinds.text import MEASURES, Text
 from rarefind.encoding.synonyms import choose_rule, respelled
+from rarefind.frames.formats import Format
 from rarefind.frames.parsing import type_column
-from rarefind.frames.spelling import Spelling
 from rarefind.frames.text import folded
 
 UNKNOWN_GAP_SHARE = 0.5  # format 1 says only that a column had gaps
 
-_SPELLING_FIELDS = ("decimal", "date_order", "unit")
+_FORMAT_FIELDS = ("decimal", "date_order", "unit")
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Format1Category(Category):
     def _as_values(self, moments: pl.Series) -> pl.Series:
         """Dates among which one word recurred, such as "Pending", were a category. The word is now a gap."""
         values = pl.Series(self.name, self.values)
-        known = pl.DataFrame({"value": values, "moment": type_column(values, Spelling("date")).values})
+        known = pl.DataFrame({"value": values, "moment": type_column(values, Format("date")).values})
         words = known.filter(pl.col("moment").is_null())["value"]
         known = known.drop_nulls().unique("moment", keep="first")
         moments = moments.cast(pl.Datetime("us"))
@@ -69,8 +69,6 @@ class Format1Text(Text):
 class Format1Date(Date):
     """It may be given a workbook's elapsed times, which were read as moments from the spreadsheet's first day."""
 
-    format1: bool = True
-
     def read(self, cells: pl.Series) -> list[pl.Series]:
         if cells.dtype == pl.Duration:
             has_leap_day = pl.first() >= dt.timedelta(days=60)  # spreadsheets count 29 February 1900
@@ -93,10 +91,10 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _column(fields: dict[str, Any]) -> dict[str, Any]:
     role = fields["role"]
-    if role in FORMAT_1_KINDS:
+    if role in FORMAT_1_KINDS or "decimal" in fields:
         fields["format1"] = True
     if "decimal" in fields:
-        fields["written_as"] = {name: fields.pop(name) for name in _SPELLING_FIELDS}
+        fields["written_as"] = {name: fields.pop(name) for name in _FORMAT_FIELDS}
     if role == "text":
         fields["digests"], fields["digest_bits"] = short_digests(pl.Series(fields.pop("values"), dtype=pl.String))
     if role == "category":

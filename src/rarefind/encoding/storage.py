@@ -57,7 +57,9 @@ def _fields_of(column: Column) -> dict[str, Any]:
 
 def _column_of(fields: dict[str, Any]) -> Column:
     kinds = {role: kind for kind in (Column, *KINDS) for role in kind.roles}
-    kind = (FORMAT_1_KINDS if "format1" in fields else kinds)[fields["role"]]
+    if fields.get("format1"):
+        kinds |= FORMAT_1_KINDS
+    kind = kinds[fields["role"]]
     column = kind(**fields)
     types = _field_types(kind)
     for name, value in fields.items():

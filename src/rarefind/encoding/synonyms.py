@@ -6,8 +6,8 @@ they are not.
 
 import polars as pl
 
+from rarefind.frames.formats import Format
 from rarefind.frames.parsing import type_column
-from rarefind.frames.spelling import Spelling
 
 RULES = ("", "truth", "number")
 MOST_TRUTH_WORDS = 14  # a column with more values has some that are none
@@ -43,4 +43,4 @@ def respelled(plain: pl.Series, rule: str) -> pl.Series:
 
 
 def _truths(plain: pl.Series) -> pl.Series:
-    return type_column(plain, Spelling("boolean")).values
+    return type_column(plain, Format("boolean")).values

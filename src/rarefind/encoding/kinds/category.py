@@ -20,8 +20,8 @@ from rarefind.encoding.histograms import Histogram
 from rarefind.encoding.kinds.protocol import FINGERPRINT, UNSEEN, Column, Feature, Part
 from rarefind.encoding.scaling import Scale
 from rarefind.encoding.synonyms import RULES, choose_rule, respelled
-from rarefind.frames.names import CODE_NAME
-from rarefind.frames.spelling import GAP_WORDS
+from rarefind.frames.gaps import GAP_WORDS
+from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.frames.text import as_text, folded
 from rarefind.wording import percent, shortened
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate, recurs
 from rarefind.encoding.kinds.protocol import Column
-from rarefind.frames.names import CLOCK_NAME
+from rarefind.frames.name_patterns import CLOCK_NAME
 
 STANDARD_ERRORS = 3.5  # by which a counter's steps are more even than a sorted measurement's
 

@@ -4,7 +4,9 @@ import datetime as dt
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import polars as pl
@@ -17,9 +19,10 @@ from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column, Feature, Part
 from rarefind.encoding.scaling import Scale
 from rarefind.frames.dates import WRITTEN_DAYS, as_moments
-from rarefind.frames.names import DATE_NAME, TIME_NAME
-from rarefind.frames.parsing import Typed, type_column
-from rarefind.frames.spelling import Spelling
+from rarefind.frames.formats import Format, Typed
+from rarefind.frames.name_patterns import DATE_NAME, TIME_NAME
+from rarefind.frames.parsing import type_column
+from rarefind.frames.zones import on_clock
 
 DAY = 86_400.0
 PERIODS = {"hour": DAY, "weekday": 7 * DAY}
@@ -27,8 +30,10 @@ SAME_TIME = {"hour": 2 * np.pi / 24, "weekday": np.pi / 7}  # an hour, and half 
 # Times counted from 1970, from 2004 to 2039, which leaves out a measurement with an offset of 1e9.
 EPOCHS = [(1_100_000_000 * ticks, 2_200_000_000 * ticks) for ticks in (1, 10**3, 10**6, 10**9)]
 
+LEAST_TICKS = 1e8  # a smaller number is a day, which has no zone
+
 _MOMENTS = (pl.Datetime, pl.Date, pl.Time)
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?Z?)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+]\d\d:\d\d)?)?")
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -37,14 +42,18 @@ class Date(Parsed):
     roles = ("date",)
 
     cycles: list[str] = field(default_factory=list)
+    cell_kind: str = ""  # "date" or "time"; empty for dates written as numbers
     midnight_share: float = 0.0
 
     @classmethod
     def recognize(cls, candidate: Candidate) -> Column | None:
-        if candidate.values.dtype in _MOMENTS:
-            column = cls(candidate.name, "date", "dates or times")
+        dtype = candidate.values.dtype
+        if dtype in _MOMENTS:
+            column = cls(candidate.name, "date", "dates or times", cell_kind="time" if dtype == pl.Time else "date")
+            column.adopt_spelling(Format(zone=getattr(dtype, "time_zone", None) or ""))
         elif _are_written_as_numbers(candidate):
             column = cls(candidate.name, "date", "dates written as numbers")
+            column.adopt_spelling(Format(zone="UTC" if candidate.head[0] > LEAST_TICKS else ""))
         else:
             return None
         column._choose_cycles(candidate.values)
@@ -74,26 +83,43 @@ class Date(Parsed):
             for axis in ("sin", "cos")
         ]
 
-    def spelling(self) -> Spelling:
-        return Spelling()
+    @property
+    def zone(self) -> str:
+        """Whose clock is read, so that an instant means the same however it is written. If empty, each cell's own."""
+        return self.written_as.get("zone", "")
+
+    @cached_property
+    def _tzinfo(self) -> dt.tzinfo | None:
+        with suppress(ValueError):
+            return dt.datetime.strptime(self.zone, "%z").tzinfo
+        with suppress(ZoneInfoNotFoundError):  # polars brings its own zones, and Python may have none
+            return ZoneInfo(self.zone)
+        return None
+
+    def spelling(self) -> Format:
+        return self.file_format(self.cell_kind) if self.cell_kind else Format(format1=self.format1)
 
     def parse(self, text: pl.Series) -> Typed:
-        typed = type_column(text, self.hint(""))  # dates, times of day or numbers
-        if typed.spelling.kind == "text":
+        typed = type_column(text, self.hint(self.cell_kind))
+        if typed.format.kind == "text":
             return super().parse(text)
         return typed
 
     def _seconds(self, cells: pl.Series) -> np.ndarray:
-        """Seconds from 1970 by the local clock."""
+        """Seconds from 1970 by the column's clock."""
         cells = self.typed(cells)
         if cells.dtype.is_numeric() or cells.null_count() == len(cells):
-            cells = as_moments(cells.cast(pl.Float64))
+            numbers = cells.cast(pl.Float64)
+            cells = as_moments(numbers)
+            if self.zone not in ("", "UTC"):
+                are_ticks = (numbers > LEAST_TICKS).fill_null(False)
+                cells = on_clock(cells.dt.replace_time_zone("UTC"), self.zone).zip_with(are_ticks, cells)
         if cells.dtype == pl.Time:
             return cells.to_physical().to_numpy() / 1e9
         if cells.dtype == pl.Date:
             return cells.to_physical().to_numpy() * DAY
         if cells.dtype == pl.Datetime:
-            return cells.dt.replace_time_zone(None).dt.epoch("us").to_numpy() / 1e6
+            return on_clock(cells, self.zone).dt.epoch("us").to_numpy() / 1e6
         raise self.wrong_type(cells)
 
     def _circles(self, seconds: Any) -> list[Any]:
@@ -115,9 +141,13 @@ class Date(Parsed):
                 cell = dt.datetime.fromisoformat(cell)
         if type(cell) is dt.date:
             return self._circles((cell - _EPOCH.date()).days * DAY)
-        if isinstance(cell, dt.datetime) and cell == cell:  # pandas' NaT is a datetime too
-            return self._circles((cell.replace(tzinfo=None) - _EPOCH).total_seconds())
-        return None
+        if not isinstance(cell, dt.datetime) or cell != cell:  # pandas' NaT is a datetime too
+            return None
+        if cell.tzinfo and self.zone:
+            if self._tzinfo is None:
+                return None
+            cell = cell.astimezone(self._tzinfo)
+        return self._circles((cell.replace(tzinfo=None) - _EPOCH).total_seconds())
 
     def identity(self, cells: pl.Series) -> list[pl.Series]:
         """Moments a week apart have the same readings."""
@@ -135,8 +165,8 @@ class Date(Parsed):
 
     def validate(self) -> None:
         super().validate()
-        if not self.cycles or not set(self.cycles) <= set(PERIODS):
-            raise ValueError("a date's cycles are unknown")
+        if not self.cycles or not set(self.cycles) <= set(PERIODS) or self.cell_kind not in ("", "date", "time"):
+            raise ValueError("a date's cycles or cells are unknown")
 
     def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
         if own.dtype not in _MOMENTS:

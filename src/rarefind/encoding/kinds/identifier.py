@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate, recurs
 from rarefind.encoding.kinds.protocol import Column
-from rarefind.frames.names import CODE_NAME, SERIAL_NAME
+from rarefind.frames.name_patterns import CODE_NAME, SERIAL_NAME
 
 
 @dataclass

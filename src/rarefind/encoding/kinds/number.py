@@ -15,7 +15,7 @@ from rarefind.encoding.histograms import Histogram, histogram_of_amounts, histog
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column, Feature, Part
 from rarefind.encoding.scaling import LARGEST, Scale, beyond, fit_scale
-from rarefind.frames.spelling import Spelling
+from rarefind.frames.formats import Format
 from rarefind.wording import percent
 
 CHANGED_RATIO = 8  # below the usual change of units, 10, and above the drift between two samples
@@ -51,8 +51,8 @@ class Number(Parsed):
     def parts(self) -> list[Part]:
         return [AMOUNT, UNPARSED] if self.marks_unparsed else [AMOUNT]
 
-    def spelling(self) -> Spelling:
-        return Spelling("text") if self.marks_unparsed else super().spelling()
+    def spelling(self) -> Format:
+        return Format("text") if self.marks_unparsed else super().spelling()
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
         if not self.marks_unparsed:

@@ -11,22 +11,23 @@ from rarefind.encoding.candidates import Candidate
 from rarefind.encoding.digests import cut, digests_of
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
-from rarefind.frames.dates import DATE_ORDERS
-from rarefind.frames.parsing import Typed, type_column
-from rarefind.frames.spelling import Spelling, place
+from rarefind.frames.formats import Format, Typed, place, stored_format
+from rarefind.frames.parsing import type_column
 from rarefind.frames.text import as_text
 
 FEW_SLIPS = 2  # with more unparsed cells than this, and no value, the column is another one
 
+_LEARNED = ("decimal", "date_order", "unit", "sides", "zone")
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Object)
 
 
 @dataclass
 class Parsed(Column):
-    """`written_as` has the fields of the column's `Spelling` when fitting, such as its decimal mark and date order."""
+    """`written_as` has the fields of the column's `Format` when fitting, such as its decimal mark and date order."""
 
     written_as: dict[str, str] = field(default_factory=dict)
     has_strays: bool = False  # words among the values were reported when fitting
+    format1: bool = False  # the column was fitted by release 0.1.0, and is parsed by its rules
 
     def with_spelling_of(self, candidate: Candidate) -> Self:
         """Remember how the cells were written, and warn of those that are not values."""
@@ -39,14 +40,23 @@ class Parsed(Column):
             warnings.warn(f"{example} is not a {self.role}; {len(rows):,} such cell(s) count as gaps", stacklevel=2)
         return self
 
-    def adopt_spelling(self, spelling: Spelling) -> None:
-        self.written_as |= {name: value for name, value in spelling._asdict().items() if value and name != "kind"}
+    def adopt_spelling(self, spelling: Format) -> None:
+        """Learn what is not known yet of how the cells are written."""
+        known = {name: getattr(spelling, name) for name in _LEARNED if getattr(spelling, name)}
+        self.written_as = known | self.written_as
 
-    def hint(self, kind: str) -> Spelling:
-        return Spelling(kind, **self.written_as)
+    def hint(self, kind: str) -> Format:
+        """A format under which a cell's value does not depend on its batch."""
+        hint = Format(kind, learned=not self.format1, format1=self.format1)._replace(**self.written_as)  # type: ignore[arg-type]
+        if kind == "number" and hint.learned and not hint.decimal:  # they came as numbers, and programs write points
+            return hint._replace(decimal=".")
+        return hint
 
-    def spelling(self) -> Spelling:
-        return Spelling(self.role)
+    def file_format(self, kind: str) -> Format:
+        return Format(kind, format1=True) if self.format1 else self.hint(kind)
+
+    def spelling(self) -> Format:
+        return self.file_format(self.role)
 
     def parse(self, text: pl.Series) -> Typed:
         return type_column(text, self.hint(self.role))
@@ -56,19 +66,20 @@ class Parsed(Column):
         if cells.dtype not in _TEXT_TYPES:
             return cells
         text = as_text(cells)
-        values, _, unparsed_rows = self.parse(text)
+        typed = self.parse(text)
+        unparsed_rows = typed.unparsed
         if len(unparsed_rows) and not self.has_strays:
             row = unparsed_rows[0]
             problem = f"{place(self.name, row, text[row])} is not a {self.role}"
-            if len(unparsed_rows) > FEW_SLIPS and not values.count():
+            if len(unparsed_rows) > FEW_SLIPS and not typed.values.count():
                 raise InputError(f"{problem}, as the column was when fitting; mend it, or check the table")
             warnings.warn(f"{problem}; {len(unparsed_rows):,} such cell(s) count as gaps", stacklevel=2)
-        return values
+        return typed.values
 
     def unparsed_rows(self, cells: pl.Series) -> np.ndarray:
         if cells.dtype not in _TEXT_TYPES:
             return np.empty(0, np.intp)
-        return self.parse(as_text(cells)).strays.to_numpy()
+        return self.parse(as_text(cells)).unparsed.to_numpy()
 
     def identity(self, cells: pl.Series) -> list[pl.Series]:
         """Different words among the values are all read as gaps."""
@@ -83,6 +94,4 @@ class Parsed(Column):
         return InputError(f'column "{self.name}" held a {self.role} when fitting, and now holds {cells.dtype}')
 
     def validate(self) -> None:
-        hint = self.hint("")
-        if hint.decimal not in ("", ".", ",") or hint.date_order not in ("", *DATE_ORDERS):
-            raise ValueError("a column's decimal mark or date order is unknown")
+        stored_format(self.hint("")._asdict())

@@ -8,7 +8,7 @@ import polars as pl
 
 from rarefind.encoding.candidates import NEARLY_ALL
 from rarefind.encoding.kinds.protocol import Column, Part
-from rarefind.frames.spelling import GAP_WORDS, blanked
+from rarefind.frames.gaps import GAP_WORDS, blanked
 from rarefind.frames.text import as_text
 
 LONGEST_GAP = 8  # bytes of a word for a gap, with some spaces; longer cells need no look

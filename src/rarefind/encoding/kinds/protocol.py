@@ -19,7 +19,7 @@ from rarefind.encoding.findings import Finding
 from rarefind.encoding.histograms import Histogram
 from rarefind.encoding.scaling import Scale
 from rarefind.encoding.views import INDICATOR_LENGTH
-from rarefind.frames.spelling import Spelling
+from rarefind.frames.formats import Format
 
 UNSEEN = -1  # the code of a value that was not there when fitting
 
@@ -109,9 +109,14 @@ class Column:
         """Further series of numbers, if different cells can have the same readings. Such rows are then not merged."""
         return []
 
-    def spelling(self) -> Spelling:
+    @property
+    def is_parsed(self) -> bool:
+        """Whether text is typed before it is read, which depends on a decimal mark or a date order."""
+        return self.spelling().kind != "text"
+
+    def spelling(self) -> Format:
         """How a file's column is to be typed for `read`."""
-        return Spelling("text")
+        return Format("text")
 
     def validate(self) -> None:
         """Raise a ValueError if loaded fields, whose types are right, cannot be used."""

@@ -10,7 +10,7 @@ from rarefind.encoding.candidates import MIN_ROWS, Candidate
 from rarefind.encoding.digests import LEAST_BITS, digests_of, look_up, short_digests, validate_digests
 from rarefind.encoding.kinds.category import MAX_READABLE
 from rarefind.encoding.kinds.protocol import FINGERPRINT, Column, Feature, Part
-from rarefind.frames.names import CODE_NAME
+from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.frames.text import as_text, folded
 
 MAX_WORDS = 5_000  # these make up about nine tenths of running English
