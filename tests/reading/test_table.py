@@ -92,7 +92,7 @@ def test_ordinary_ways_to_save_give_the_same_table(saved, content):
 SET_ASIDE = {
     "title": ("Sales, by city\n\n" + CLEAN, "above the table"),
     "padded title": ("Sales,,,,,\n,,,,,\n" + CLEAN, "above the table"),
-    "comments": ("# from: a, b, c, d\n# on Monday\n" + CLEAN, "2 line"),
+    "comments": ("# from: a, b, c, d\n# on Monday\n" + CLEAN, "lines 1, 2 above"),
     "separator line": ("sep=;\n" + GERMAN, "above the table"),
     "group names": ("Order,When,Sums,,Place,\n" + CLEAN, "above the table"),
     "units": (HEADER + ",,EUR,pieces,,\n" + BODY, "as units"),
@@ -103,8 +103,8 @@ SET_ASIDE = {
     "subtotals": (HEADER + "".join(LINES[:2]) + "Feb Total,,1222.25,1203,,\n" + "".join(LINES[2:]), "as totals"),
     "details as wide as the table": ("From,2024-01-01,To,2024-04-01,By,Ann\n\n" + CLEAN, "above the table"),
     "footer": (CLEAN + "(4 rows)\n", "below the table"),
-    "blank rows": (HEADER + LINES[0] + "\n  \n,,,,,\n" + "".join(LINES[1:]), "3 blank"),
-    "joined files": (HEADER + LINES[0] + HEADER + "".join(LINES[1:]), "repeat the header"),
+    "blank rows": (HEADER + LINES[0] + "\n  \n,,,,,\n" + "".join(LINES[1:]), "lines 3, 4, 5 as blank"),
+    "joined files": (HEADER + LINES[0] + HEADER + "".join(LINES[1:]), "line 3 as a repeat of the header"),
 }
 
 
@@ -176,7 +176,7 @@ def test_a_stray_word_is_a_gap_with_its_place(saved):
         ("a;b\n1.234;x\n17;y\n", 'row 1, column "a".*--decimal', {"decimal": ","}, 1234),
         ("a\tb\n1,234\tx\n17\ty\n", "--decimal", {"decimal": ","}, 1.234),
         ("a,b\n01/02/2024,x\n", "--date-order", {"date_order": "mdy"}, dt.date(2024, 1, 2)),
-        ("a,b\né,1\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, "é"),
+        ("a,b\né,1\n".encode("utf-16-le"), "set encoding=", {"encoding": "utf-16-le"}, "é"),
     ],
 )
 def test_an_option_settles_what_is_ambiguous(saved, content, message, options, value):
@@ -209,7 +209,7 @@ BAD = {
     "zip": (b"PK\x03\x04" + bytes(50), {}, "not a readable workbook"),
     "bad JSON": ('{"a": 1}\n{"a": 2,}\n', {}, "line 2: not JSON"),
     "JSON number": ('{"a": 1}\n3\n', {}, "not a JSON object"),
-    "wrong encoding": (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
+    "wrong encoding": (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "set encoding="),
     "unknown encoding": (CLEAN, {"encoding": "klingon"}, "no encoding"),
     "unknown column": (CLEAN, {"text": ["town"]}, 'no column "town"'),
     "long separator": (CLEAN, {"separator": "::"}, "one character"),

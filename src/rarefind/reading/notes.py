@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rarefind.frames.formats import SHOWN_CHARACTERS
 from rarefind.wording import listed, shortened
 
 LISTED_COLUMNS = 3  # in one note, which then fits a terminal's line
 LISTED_LINES = 20  # line numbers are short, and a report seldom has more subtotals
-SHOWN_CHARACTERS = 60
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rarefind.errors import InputError
-from rarefind.frames.dates import DATE_ORDERS
+from rarefind.frames.formats import DATE_ORDERS
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -20,6 +20,7 @@ class ReadOptions:
     date_order: str | None = None
     header: int | None = None
     sheet: str | None = None
+    format1: bool = False  # give the cells as release 0.1.0 did, since the row keys of its projects come from them
 
     def __post_init__(self) -> None:
         if self.separator:

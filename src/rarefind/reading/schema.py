@@ -16,7 +16,7 @@ from rarefind.frames.parsing import clean_text, type_column
 from rarefind.frames.writing import unguarded
 from rarefind.frames.zones import as_iso_text, join_zone
 from rarefind.limits import MAX_CELL_BYTES
-from rarefind.reading.layout import Notes
+from rarefind.reading.notes import Notes
 from rarefind.reading.plain_numbers import cast_all, plain_numbers
 
 CELLS_PER_BLOCK = 2**18  # of text to clean; fewer are not worth a thread

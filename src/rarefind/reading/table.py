@@ -1,4 +1,4 @@
-"""Read a table from a file, whole or in batches."""
+"""Read a table from a file, whole or in batches: a `Source` splits it into cells, and a `Schema` types them."""
 
 import lzma
 import warnings
@@ -11,24 +11,35 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from rarefind.compute.memory import require_memory
-from rarefind.errors import InputError
+from rarefind.compute.process import require_polars
+from rarefind.errors import InputError, option
 from rarefind.frames.convert import find_columns, plain_name
-from rarefind.frames.dates import DATE_ORDERS
-from rarefind.frames.names import CODE_NAME
-from rarefind.frames.spelling import Spelling, blanked
+from rarefind.frames.formats import Format
+from rarefind.frames.gaps import blanked
+from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.frames.text import as_text
-from rarefind.frames.writing import unguarded
+from rarefind.frames.writing import as_typed
 from rarefind.limits import check_width
-from rarefind.reading.layout import Notes
+from rarefind.reading.file import File
+from rarefind.reading.options import ReadOptions
 from rarefind.reading.schema import Schema
-from rarefind.reading.sources import Source, open_source
+from rarefind.reading.source import Request, Source
+from rarefind.reading.sources import open_source
 
 CHUNK_BYTES = 2**21  # as text, a cell takes 16 bytes or more, so a chunk grows up to eightfold
+GAP_BYTES = 8  # for each cell that is added to a chunk that lacks a column
 
 
 class Table(NamedTuple):
     frame: pl.DataFrame
     notes: list[str]  # rows and cells that were set aside, then guesses
+
+
+class TypedTable(Table):
+    """A `Table` that also tells how its text was typed."""
+
+    formats: dict[str, Format]  # of the columns that were text
+    unparsed: dict[str, pl.DataFrame]  # by column, the `row` and `text` of the cells that became gaps
 
 
 def read_table(
@@ -47,7 +58,7 @@ def read_table(
     Parameters
     ----------
     path : str or Path
-        CSV or TSV (also compressed), a workbook, Parquet (a file or a folder), Arrow, JSON Lines or .npy.
+        CSV or TSV (also compressed), a workbook, Parquet (a file or a folder), Delta, Arrow, JSON Lines or .npy.
     separator, encoding : str, optional
         Of a text file. They are detected by default.
     decimal : {".", ","}, optional
@@ -65,131 +76,158 @@ def read_table(
     InputError
         If the file is ragged, ambiguous or damaged. The message has the place and the option that settles it.
     """
-    spelling = {"separator": separator, "encoding": encoding, "decimal": decimal, "date_order": date_order}
-    frame, notes = _load(Path(path), header=header, sheet=sheet, text=text, **spelling)
-    for note in notes.set_aside:
+    options = ReadOptions(
+        separator=separator, encoding=encoding, decimal=decimal, date_order=date_order, header=header, sheet=sheet
+    )
+    frame, schema = _load(Path(path), options, text)
+    for note in schema.notes.set_aside:
         warnings.warn(f"{path}: {note}", stacklevel=2)
     return frame
 
 
-def load_table(path: str | Path, **options: Any) -> Table:
+def load_table(
+    path: str | Path, *, text: str | Iterable[str] | Literal[True] | None = (), **options: Any
+) -> TypedTable:
     """Like `read_table`, but returns what was set aside and what was guessed in place of warning."""
-    frame, notes = _load(Path(path), **options)
-    return Table(frame, notes.take())
+    frame, schema = _load(Path(path), ReadOptions(**options), text)
+    return _typed_table(frame, schema)
 
 
 def read_batches(
     path: str | Path,
     *,
-    like: Mapping[str, Spelling] | None = None,
+    like: Mapping[str, Format] | None = None,
     text: str | Iterable[str] | None = (),
     batch_bytes: int = CHUNK_BYTES,
     **options: Any,
-) -> Iterator[Table]:
+) -> Iterator[TypedTable]:
     """Read a file of any size in bounded memory. There is at least one batch, which may have no rows.
 
     A column's kind, decimal mark and date order are decided once, looking ahead if the first rows are ambiguous.
-    `like` gives the spellings of columns by their plain names, and all others are then kept as written.
+    `like` gives the formats of columns by their plain names, and all others are then kept as written.
     Workbooks are read whole. The options are those of `read_table`.
     """
     path = Path(path)
     with naming_damage(path):
-        source, schema = _open(path, **options)
+        source = _open(path, ReadOptions(**options))
+        schema = _new_schema(source)
         seen_all = False
-        for chunk in source.rows(batch_bytes, schema.notes):
-            for name in find_columns(text, chunk.columns):
-                schema.spellings[name] = Spelling("text")
-            for name in chunk.columns if like else filter(CODE_NAME.search, chunk.columns):
-                schema.spellings.setdefault(name, (like or {}).get(plain_name(name), Spelling("text")))
+        for chunk in source.chunks(Request(batch_bytes, schema.notes, number_types=schema.number_types)):
+            _keep_as_written(schema, find_columns(text, chunk.columns))
+            if like:
+                for name in chunk.columns:
+                    schema.formats.setdefault(name, like.get(plain_name(name), Format("text")))
+            else:  # a later batch may hold 007
+                _keep_as_written(schema, filter(CODE_NAME.search, chunk.columns))
             chunk = schema.with_plain_numbers(chunk)
             typed, doubtful = schema.learn(chunk)
             if doubtful and not seen_all:
                 seen_all = _look_ahead(source, schema, doubtful, batch_bytes)
-            yield Table(schema.finish(chunk, typed, doubtful), schema.notes.take())
+            yield _typed_table(schema.finish(chunk, typed, doubtful), schema)
 
 
-def _look_ahead(source: Source, schema: Schema, doubtful: list[pl.Series], size: int) -> bool:
+def _typed_table(frame: pl.DataFrame, schema: Schema) -> TypedTable:
+    table = TypedTable(frame, schema.notes.take())
+    table.formats = dict(schema.formats)
+    table.unparsed = schema.unparsed
+    return table
+
+
+def _open(path: Path, options: ReadOptions) -> Source:
+    require_polars()
+    return open_source(File(path.expanduser(), options))
+
+
+def _new_schema(source: Source) -> Schema:
+    options = source.file.options
+    given = Format(decimal=options.decimal or "", date_order=options.date_order or "", format1=options.format1)
+    return Schema(given, source.separator, {})
+
+
+def _keep_as_written(schema: Schema, names: Iterable[str]) -> None:
+    for name in names:
+        schema.formats[name] = Format("text")
+
+
+def _look_ahead(source: Source, schema: Schema, doubtful: list[pl.Series], chunk_bytes: int) -> bool:
     """Learn from the file until the doubtful columns are settled. Returns whether that took all of it."""
-    for chunk in source.rows(size, Notes()):
+    for chunk in source.chunks(Request(chunk_bytes, number_types=schema.number_types)):
         schema.learn(schema.with_plain_numbers(chunk))
-        if not schema.learn(pl.DataFrame(doubtful))[1]:
+        _, still_doubtful = schema.learn(pl.DataFrame(doubtful))
+        if not still_doubtful:
             return False
     return True
 
 
-def _open(
-    path: Path,
-    *,
-    separator: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
-    header: int | None = None,
-    sheet: str | None = None,
-) -> tuple[Source, Schema]:
-    if decimal not in (None, ".", ","):
-        raise InputError(f'the decimal mark must be "." or ",", not "{decimal}"')
-    if date_order is not None and date_order.lower() not in DATE_ORDERS:
-        raise InputError(f'the date order must be dmy, mdy or ymd, not "{date_order}"')
-    if header is not None and header < 0:
-        raise InputError(f"the header must be a line number from 1, or 0 for none, not {header}")
-    types: dict[str, Any] = {}
-    source = open_source(
-        path.expanduser(), separator=separator, encoding=encoding, header=header, sheet=sheet, number_types=types
-    )
-    return source, Schema(Spelling("", decimal or "", (date_order or "").lower()), source.separator, types)
-
-
 def _load(
-    path: Path, *, text: str | Iterable[str] | Literal[True] | None = (), **options: Any
-) -> tuple[pl.DataFrame, Notes]:
+    path: Path, options: ReadOptions, text: str | Iterable[str] | Literal[True] | None
+) -> tuple[pl.DataFrame, Schema]:
     with naming_damage(path):
-        source, schema = _open(path, **options)
+        source = _open(path, options)
         if text is True:
-            frame = pl.concat(source.chunks(CHUNK_BYTES, schema.notes), how="diagonal_relaxed")
-            cells = [unguarded(blanked(as_text(column), [""])) for column in frame]
-            return pl.DataFrame(cells), schema.notes
-        frame = _gather(source, schema, [text] if isinstance(text, str) else list(text or ()))
-        check_width(frame.width)
+            schema = _new_schema(source)
+            frame = _joined(list(source.chunks(Request(CHUNK_BYTES, schema.notes, every_row=True))))
+            return pl.DataFrame([as_typed(blanked(as_text(column), [""])) for column in frame]), schema
+        frame, schema = _gather(source, [text] if isinstance(text, str) else list(text or ()))
         frame = schema.finish(frame, *schema.learn(frame))
-    columns = []
-    for j, column in enumerate(frame, 1):
-        if column.name == f"column_{j}" and len(column) and not column.count():
-            continue  # the margin of a sheet, or a separator at the end of each line
-        if (
-            column.name in schema.spellings
-            and column.dtype == pl.Datetime
-            and all((part.dt.truncate("1d") == part).all() for part in (column.head(100), column))
-        ):
-            column = column.dt.date()
-        columns.append(column)
-    return pl.DataFrame(columns) if columns else frame, schema.notes
+    columns = [column for j, column in enumerate(frame, 1) if not _is_margin(column, j)]
+    columns = [_without_midnights(column) if column.name in schema.formats else column for column in columns]
+    return pl.DataFrame(columns) if columns else frame, schema
 
 
-def _gather(source: Source, schema: Schema, text: list[str]) -> pl.DataFrame:
-    """All rows. Plain numbers are typed on the way, so that their text is never held at once."""
-    unusual: set[str] = set()
+def _is_margin(column: pl.Series, number: int) -> bool:
+    """An empty column with no name: the margin of a sheet, or a separator at the end of each line."""
+    return column.name == f"column_{number}" and len(column) > 0 and not column.count()
+
+
+def _without_midnights(column: pl.Series) -> pl.Series:
+    if not isinstance(column.dtype, pl.Datetime) or column.dtype.time_zone is not None:
+        return column
+    if all((part.dt.truncate("1d") == part).all() for part in (column.head(100), column)):  # the head mostly says no
+        return column.dt.date()
+    return column
+
+
+def _gather(source: Source, text: list[str]) -> tuple[pl.DataFrame, Schema]:
+    """All rows. Plain numbers are typed on the way, so that their text is never held at once.
+
+    If such a column turns out to hold something else, its text is needed after all, and the file is read again.
+    """
+    not_plain: set[str] = set()
     while True:
-        schema.notes, schema.spellings = Notes(), {}
-        schema.number_types.clear()
-        chunks, typed_early, n_bytes, n_checked = [], set(), 0, 0
-        for chunk in source.rows(CHUNK_BYTES, schema.notes):
-            schema.spellings |= dict.fromkeys(find_columns(text, chunk.columns), Spelling("text"))
+        schema = _new_schema(source)
+        chunks = []
+        typed_early: set[str] = set()
+        for chunk in source.chunks(Request(CHUNK_BYTES, schema.notes, number_types=schema.number_types)):
+            _keep_as_written(schema, find_columns(text, chunk.columns))
             was_text = _text_columns(chunk)
-            chunks.append(schema.with_plain_numbers(chunk, leaving=unusual))
-            unusual |= _text_columns(chunks[-1])
-            typed_early |= was_text - unusual
-            if (n_bytes := n_bytes + int(chunks[-1].estimated_size())) > 1.25 * n_checked:
-                n_checked = n_bytes
-                require_memory(n_bytes / 2, "reading the rest of the table", "use a sample of its rows")
-        if not typed_early & unusual:  # or else a column turned out not to be plain, and its text is needed again
-            with suppress(pl.exceptions.PolarsError):  # four times as fast on wide chunks, but their types must agree
-                return pl.concat(chunks)
-            return pl.concat(chunks, how="diagonal_relaxed")
+            chunk = schema.with_plain_numbers(chunk, leaving=not_plain)
+            not_plain |= _text_columns(chunk)
+            typed_early |= was_text - not_plain
+            chunks.append(chunk)
+            _require_room(chunks)
+        if not typed_early & not_plain:
+            return _joined(chunks), schema
 
 
 def _text_columns(chunk: pl.DataFrame) -> set[str]:
     return {name for name, dtype in zip(chunk.columns, chunk.dtypes, strict=True) if dtype == pl.String}
+
+
+def _require_room(chunks: list[pl.DataFrame]) -> None:
+    """Stop while there is still memory for half as much again."""
+    n_bytes = len(chunks) * chunks[-1].estimated_size()
+    require_memory(n_bytes / 2, "reading the rest of the table", "use a sample of its rows")
+
+
+def _joined(chunks: list[pl.DataFrame]) -> pl.DataFrame:
+    with suppress(pl.exceptions.PolarsError):  # four times as fast on wide chunks, but their types must agree
+        return pl.concat(chunks)
+    width = len({name for chunk in chunks for name in chunk.columns})
+    check_width(width)
+    n_gaps = sum(len(chunk) * (width - chunk.width) for chunk in chunks)
+    require_memory(GAP_BYTES * n_gaps, f"a table with {width:,} columns", "keep fewer fields")
+    return pl.concat(chunks, how="diagonal_relaxed")
 
 
 @contextmanager
@@ -198,8 +236,8 @@ def naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        encoding = getattr(error, "encoding", "the given encoding")
-        raise InputError(f"{path} is not {encoding} text throughout; name its encoding with --encoding") from error
+        encoding = getattr(error, "encoding", "such")
+        raise InputError(f"{path} is not {encoding} text throughout; set {option('encoding')}") from error
     except (
         OSError,
         EOFError,
@@ -208,5 +246,6 @@ def naming_damage(path: Path) -> Iterator[None]:
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
     ) as error:
-        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({str(error).splitlines()[0][:200]})"
+        first_line = str(error).partition("\n")[0]
+        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({first_line[:200]})"
         raise InputError(f"cannot read {path}: {cause}") from error

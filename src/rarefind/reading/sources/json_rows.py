@@ -1,0 +1,150 @@
+"""JSON objects as rows: one on each line, or all in one array."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.compute.memory import require_memory
+from rarefind.errors import InputError
+from rarefind.frames.convert import as_frame
+from rarefind.limits import check_width
+from rarefind.reading.file import File
+from rarefind.reading.source import Request, Source
+
+DEEPEST = 32  # levels of nesting; polars' memory grows so fast with them that a few hundred end the process
+MANY_CELLS = 2**25  # half a gigabyte as text, from which on a table that is nearly all gaps is refused
+SPARSEST = 0.01  # the share of filled cells below which field names are taken to be data
+PYTHON_GROWTH = 10  # memory for each byte of JSON, as Python objects
+
+
+class JsonLines(Source):
+    """polars parses each block, five to ten times as fast as `json`. That takes over where polars fails, since polars
+    names no line, and takes neither NaN, which Python writes, nor a field that is a list in one row and not in another.
+    """
+
+    @staticmethod
+    def recognises(file: File) -> bool:
+        return bool(re.match(r'\s*\{\s*["}]', file.first_lines))
+
+    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+        path = self.file.path
+        first_line = 1
+        for block in self.file.blocks(repeat(request.chunk_bytes), request.notes):
+            codes = np.frombuffer(block, np.uint8)
+            line_ends = np.flatnonzero(codes == ord("\n"))
+            _check_field_names(codes, len(line_ends), path)
+            frame = None
+            if not _is_deep(block, codes, line_ends):
+                frame = _parsed_by_polars(block)
+            if frame is None:
+                lines = enumerate(block.splitlines(), first_line)
+                frame = _frame_of([_parsed(text, path, line) for line, text in lines if text.strip()], path)
+            first_line += len(line_ends)
+            yield as_frame(frame)
+
+
+class JsonArray(Source):
+    @staticmethod
+    def recognises(file: File) -> bool:
+        return bool(re.match(r'\s*\[\s*(\{\s*["}]|[\["]|\]\s*$)', file.first_lines))
+
+    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+        path = self.file.path
+        require_memory(PYTHON_GROWTH * path.stat().st_size, f"reading {path}", "save it as JSON Lines")
+        text = b"".join(self.file.as_utf8(repeat(request.chunk_bytes), request.notes))
+        yield _frame_of(_parsed(text, path, line=1), path)
+
+
+def _parsed_by_polars(block: bytes) -> pl.DataFrame | None:
+    try:
+        return pl.read_ndjson(b"\n" + block, infer_schema_length=None)  # the line end rules out a compressed stream
+    except (pl.exceptions.PolarsError, OSError):
+        return None
+
+
+def _is_deep(block: bytes, codes: np.ndarray, line_ends: np.ndarray) -> bool:
+    """Whether a line nests too deep. Only those with that many brackets are looked at."""
+    openings = np.flatnonzero((codes == ord("{")) | (codes == ord("[")))
+    bounds = np.concatenate([[0], line_ends, [len(codes)]])
+    crowded = np.flatnonzero(np.diff(np.searchsorted(openings, bounds)) > DEEPEST)
+    if not len(crowded):
+        return False
+    lines = pl.Series([block[bounds[i] : bounds[i + 1]] for i in crowded]).cast(pl.String)
+    brackets = lines.str.replace_all(r'(?:"(?:[^"\\]|\\.)*"|[^"\[\]{}])+|"', "").str.join("").item()
+    is_opening = np.isin(np.frombuffer(brackets.encode(), np.uint8), list(b"[{"))
+    depths = np.cumsum(np.where(is_opening, 1, -1))
+    return bool(depths.max(initial=0) - depths.min(initial=0) > DEEPEST)
+
+
+def _check_field_names(codes: np.ndarray, n_rows: int, path: Path) -> None:
+    """Count the names by their last eight bytes, before polars takes time and memory for rows × names."""
+    colons = np.flatnonzero(codes == ord(":"))
+    ends = colons[codes[colons - 1] == ord('"')] - 1
+    ends = ends[ends >= 8]
+    if len(ends):
+        words = np.ndarray(len(codes) - 7, np.uint64, codes, strides=(1,))
+        endings = pl.Series(words[ends - 8]).unique().to_numpy().view("S8")
+        names = {ending.rpartition(b'"')[2] for ending in endings.tolist()}
+        _check_shape(n_rows, len(names), len(ends), path)
+
+
+def _check_shape(n_rows: int, n_names: int, n_values: int, path: Path) -> None:
+    n_cells = n_rows * n_names
+    if n_cells > MANY_CELLS and n_values < SPARSEST * n_cells:
+        raise InputError(
+            f"{path} has {n_names:,} field names or more in {n_rows:,} rows, nearly all of them empty; "
+            'write such names as values, as in {"name": ..., "value": ...}'
+        )
+    check_width(n_names)
+
+
+def _parsed(text: bytes, path: Path, line: int) -> Any:
+    try:
+        return json.loads(text.decode())
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {line + error.lineno - 1:,}"
+        raise InputError(f"{place}: not JSON ({error.msg}); put one object on each line") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}, line {line:,}: JSON that nests too deep, or has too long a number") from None
+
+
+def _frame_of(records: list[Any], path: Path) -> pl.DataFrame:
+    for record in records:
+        if not isinstance(record, dict):
+            raise InputError(f"{path}: {str(record)[:40]} is not a JSON object; make each row an object")
+    if not records:
+        return pl.DataFrame()
+    rows = [_flat(record, path) for record in records]
+    names = {name for row in rows for name in row}
+    _check_shape(len(rows), len(names), sum(map(len, rows)), path)
+    return as_frame(rows)
+
+
+def _flat(record: dict[str, Any], path: Path, prefix: str = "", depth: int = 1) -> dict[str, Any]:
+    """Each field of a nested object as a cell of its own."""
+    _check_depth([], depth, path)
+    cells: dict[str, Any] = {}
+    for name, value in record.items():
+        if isinstance(value, dict):
+            cells |= _flat(value, path, f"{prefix}{name}.", depth + 1)
+            continue
+        if isinstance(value, list):
+            _check_depth(value, depth + 1, path)
+        cells[prefix + name] = value
+    return cells
+
+
+def _check_depth(values: Iterable[Any], depth: int, path: Path) -> None:
+    if depth > DEEPEST:
+        raise InputError(f"{path} nests deeper than the limit of {DEEPEST} levels; flatten its objects")
+    for value in values:
+        if isinstance(value, dict):
+            _check_depth(value.values(), depth + 1, path)
+        elif isinstance(value, list):
+            _check_depth(value, depth + 1, path)

@@ -1,0 +1,109 @@
+"""A sheet of an xlsx, xls or ods workbook."""
+
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from rarefind.compute.memory import require_memory
+from rarefind.errors import InputError, option
+from rarefind.frames.numbers import EITHER_MARK
+from rarefind.frames.text import as_text
+from rarefind.limits import check_width
+from rarefind.reading.file import File
+from rarefind.reading.header import find_header
+from rarefind.reading.notes import Notes
+from rarefind.reading.rows import data_rows
+from rarefind.reading.sheet import TOP_ROWS, Rows
+from rarefind.reading.source import Request, Source
+from rarefind.reading.xlsx import survey_sheets
+from rarefind.wording import listed
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader, ExcelSheet
+
+ZIP = b"PK\x03\x04"
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # of xls, and of an xlsx with a password
+GROWTH = 40  # memory for each byte of a zipped workbook
+DAY_ZERO = "1899-12-31 "  # what the library writes before a time of day
+
+
+class Workbook(Source):
+    @staticmethod
+    def recognises(file: File) -> bool:
+        return file.head.startswith((ZIP, COMPOUND_FILE))
+
+    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+        import fastexcel
+
+        path = self.file.path
+        require_memory(GROWTH * path.stat().st_size, f"reading {path}", "save the sheet as CSV")
+        with self.file.open() as stream:
+            content = stream.read()
+        try:
+            merged = survey_sheets(io.BytesIO(content), path, only=self.file.options.sheet)
+            book = fastexcel.read_excel(content)
+            sheet = self._sheet(book, request.notes)
+            yield self._table(book, sheet, merged.get(sheet.name, []), request)
+        except fastexcel.FastExcelError as error:
+            raise InputError(
+                f"{path} is not a readable workbook; unzip it or remove its password, or save it again"
+            ) from error
+
+    def _sheet(self, book: "ExcelReader", notes: Notes) -> "ExcelSheet":
+        """The one that the user named, or else the largest of those that are not hidden."""
+        wanted = self.file.options.sheet
+        if wanted is not None and wanted not in book.sheet_names:
+            raise InputError(f'{self.file.path} has no sheet "{wanted}"; its sheets are {", ".join(book.sheet_names)}')
+        names = [wanted] if wanted else book.sheet_names
+        if not names:
+            raise InputError(f"{self.file.path} has no sheets")
+        sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
+        chosen = max(sheets, key=lambda sheet: (sheet.visible == "visible", sheet.height * sheet.width))
+        check_width(chosen.width)
+        if len(sheets) > 1:
+            others = listed(f'"{other.name}"' for other in sheets if other is not chosen)
+            notes.guesses.append(
+                f'read the largest sheet, "{chosen.name}", and not {others}; set {option("sheet")} for another'
+            )
+        return chosen
+
+    def _table(self, book: "ExcelReader", sheet: "ExcelSheet", merged: list[str], request: Request) -> pl.DataFrame:
+        options = self.file.options
+        load = partial(book.load_sheet, sheet.name, header_row=None, skip_rows=0)
+        text = sheet.to_polars()
+        numbers = load(dtypes="float").to_polars()
+        truths = load(dtypes="boolean").to_polars()
+        cells = pl.DataFrame(list(map(_as_written, text, numbers, truths)))
+        lines = np.arange(1, len(cells) + 1)
+        top = [[cell or "" for cell in row] for row in cells.head(TOP_ROWS + (options.header or 0)).rows()]
+        names, n_above = find_header(top, lines[: len(top)].tolist(), options.header, request.notes)
+        cells.columns = names
+        rows = Rows(cells, lines).slice(n_above, len(cells))
+        if not request.every_row:
+            (rows,) = data_rows(iter([rows]), partial(iter, [rows]), request.notes)
+        _note_merged(merged, rows, request.notes)
+        return rows.frame
+
+
+def _as_written(text: pl.Series, numbers: pl.Series, truths: pl.Series) -> pl.Series:
+    """A sheet's cells as text. The library's own text rounds numbers to nine decimals, and dates a time of day."""
+    is_number = truths.is_not_null() & ~text.is_in(["true", "false"])  # it gives no truth value to text and dates
+    exact = as_text(numbers)
+    exact = exact.zip_with(~exact.str.contains(EITHER_MARK), exact + "0")  # so that 1.234 cannot mean 1234
+    return exact.zip_with(is_number.fill_null(False), text).str.strip_prefix(DAY_ZERO).alias(text.name)
+
+
+def _note_merged(ranges: list[str], rows: Rows, notes: Notes) -> None:
+    """A merged range has its value in its first cell. Stored models were trained on the others as gaps."""
+    first_rows = [int(re.findall(r"\d+", cells)[0]) for cells in ranges]
+    in_data = [cells for cells, found in zip(ranges, np.isin(first_rows, rows.lines), strict=True) if found]
+    if in_data:
+        notes.set_aside.append(
+            f"cells {listed(in_data, most=3)} are merged, and all but the first of each range count as gaps; "
+            "unmerge and fill them to give each row the value"
+        )
