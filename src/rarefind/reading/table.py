@@ -108,6 +108,8 @@ def read_batches(
     Workbooks are read whole. The options are those of `read_table`.
     """
     path = Path(path)
+    if like and any(expected.format1 for expected in like.values()):
+        options["format1"] = True
     with naming_damage(path):
         source = _open(path, ReadOptions(**options))
         schema = _new_schema(source)
