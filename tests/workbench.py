@@ -90,8 +90,8 @@ class Client(httpx.Client):
 
 
 @contextlib.contextmanager
-def serving(project):
-    server = PageServer(project)
+def serving(project, **options):
+    server = PageServer(project, **options)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:

@@ -15,11 +15,6 @@ from rarefind.project.opening import load_project
 from rarefind.web.api import Api, Fields
 
 
-@pytest.fixture
-def table(tmp_path):
-    return saved(sensors(), tmp_path)
-
-
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """For the tests that change nothing."""
@@ -65,6 +60,37 @@ def test_a_tunnel_from_another_port_works(client):
     assert client.post("api/state", headers=headers).status_code == 200
 
 
+def test_an_old_address_says_that_the_answers_are_safe(client):
+    assert "answer is safe" in client.get(client.base_url.copy_with(path="/earlier-run/")).text
+
+
+def test_a_named_proxy_is_let_through_with_the_token_only(table):
+    with (
+        serving(labelled_project(table), proxy="HTTPS://Hub.test:443/user/me/proxy/{port}") as server,
+        Client(server.url) as client,
+    ):
+        prefix = f"/user/me/proxy/{client.base_url.port}"
+        token = client.base_url.path.strip("/")
+        assert server.proxy_url == f"https://hub.test{prefix}/{token}/"
+
+        def status(path, **headers):
+            return client.post(client.base_url.copy_with(path=path), headers=headers).status_code
+
+        for path in f"/{token}/api/state", f"{prefix}/{token}/api/state":
+            assert status(path, host="hub.test", origin="https://hub.test") == 200
+            assert status(path, origin="https://hub.test") == 200
+            assert status(path, host="other.test", origin="https://hub.test") == 403
+            assert status(path, host="hub.test", origin="https://other.test") == 403
+            assert status(path, host="hub.test", origin="http://hub.test") == 403
+            assert status(path.replace(token, "wrong"), host="hub.test", origin="https://hub.test") == 403
+        assert client.get(client.base_url.copy_with(path=f"/{token}")).headers["location"] == f"{token}/"
+
+
+@pytest.mark.parametrize("address", ["", "hub.test", "ftp://hub.test", "https://hub.test:x/", "https://hub.test/?a=1"])
+def test_a_proxy_that_is_no_address_is_refused(table, address):
+    assert "--proxy takes an address" in run("label", table, "--proxy", address).err
+
+
 def test_the_address_given_to_the_browser_works_once(server, client):
     assert client.get(server.single_use_url, follow_redirects=True).url == server.url
     assert client.get(server.single_use_url).status_code == 403
@@ -96,8 +122,8 @@ def test_bad_requests_are_refused(client, body, status):
 def test_a_row_has_its_unusual_column_first_beside_the_closest_label(client):
     question = client.call("row", row=158).json()["question"]
     first, closest = question["columns"][0], question["closest"]
-    assert (first["name"], first["value"]) == ("shake", str(sensors()["shake"][157]))
-    assert (closest["label"], first["closest"]) == ("loose", str(sensors()["shake"][closest["row"] - 1]))
+    assert (first["name"], first["value"]["text"]) == ("shake", str(sensors()["shake"][157]))
+    assert (closest["label"], first["closest"]["text"]) == ("loose", str(sensors()["shake"][closest["row"] - 1]))
     assert first["rarity"].startswith("highest")
     assert min(first["histogram"]["marks"]) > 0.8
     assert question["id"] == sensors()["unit_id"][157]

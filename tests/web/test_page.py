@@ -1,90 +1,14 @@
 """The page in Chromium, driven by keyboard."""
 
-import contextlib
-import os
-import shutil
-
 import numpy as np
 import polars as pl
-import pytest
-from playwright.sync_api import expect, sync_playwright
-from workbench import MARKUP, kind_of, labelled_project, labels_of, run, saved, sensors, serving
+from playwright.sync_api import expect
+from workbench import MARKUP, kind_of, labelled_project, labels_of, run, saved, sensors
 
 import rarefind
 from rarefind.project.opening import load_project
 from rarefind.project.session import Answer
 from rarefind.report.document import report_html
-
-PATIENCE = 120_000  # milliseconds; the first question may have to compile
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        reason = "there is no chromium on PATH, so the page is not tested in a browser"
-        pytest.fail(reason) if os.environ.get("RAREFIND_REQUIRE_BROWSER") else pytest.skip(reason)
-    expect.set_options(timeout=PATIENCE / 4)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def table(tmp_path):
-    return saved(sensors(), tmp_path)
-
-
-class Tab:
-    def __init__(self, page):
-        self.page = page
-
-    def __getitem__(self, selector):
-        return self.page.locator(selector)
-
-    def settle(self):
-        self["body[aria-busy=false]"].wait_for()
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-            self.settle()
-
-    def enter(self, key, text, *, saves=True):
-        """Open a prompt with `key` and answer it."""
-        self.press(key)
-        self.page.keyboard.insert_text(text)
-        with self.page.expect_response(f"**/api/{'*' if not saves else '{answer,rename}'}"):
-            self.page.keyboard.press("Enter")
-        self.settle()
-
-    @property
-    def row(self):
-        return int(self["#row-title"].inner_text().removeprefix("Row ")) - 1
-
-
-@pytest.fixture
-def open_page(browser):
-    """Opens tabs on a project, and checks that none had a script error, broke its policy or left the server."""
-    faults = []
-    with contextlib.ExitStack() as stack:
-        servers = {}
-
-        def open_page(project, **options):
-            if project not in servers:
-                servers[project] = stack.enter_context(serving(project))
-            url = servers[project].url
-            page = stack.enter_context(browser.new_context(**options)).new_page()
-            page.set_default_timeout(PATIENCE)
-            page.on("pageerror", faults.append)
-            page.on("dialog", faults.append)
-            page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
-            page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-            page.goto(url)
-            (tab := Tab(page)).settle()
-            return tab
-
-        yield open_page
-    assert faults == []
 
 
 def test_labelling_from_the_start_by_keyboard(open_page, table):
@@ -154,7 +78,7 @@ def test_goals_and_ways_to_open_a_row(open_page, table):
         tab.press(key)
         expect(tab[f"[data-goal={goal}]"]).to_have_attribute("aria-pressed", "true")
         assert tab.row == load_project(table).ask(1, goal)[0]
-    tab.enter("g", "8", saves=False)
+    tab.enter("g", "8")
     expect(tab["#row-id"]).to_have_text(f"unit_id {sensors()['unit_id'][7]}")
     tab["#forget"].click()
     tab.settle()
@@ -238,8 +162,8 @@ def test_markup_zero_and_gaps_show_as_text_in_the_page_and_the_report(open_page,
     project = load_project(saved(frame.drop("site"), tmp_path, "<b>.csv"))
     project.record([Answer(0, MARKUP, MARKUP), Answer(1, "fine"), Answer(2, "fine")])
     tab = open_page(project)
-    tab.enter("g", "1", saves=False)
-    cells = dict(zip(tab["#columns th"].all_text_contents(), tab["#columns .own .cell"].all_inner_texts(), strict=True))
+    tab.enter("g", "1")
+    cells = dict(zip(tab["#columns th"].all_text_contents(), tab["#columns .own > .cell"].all_inner_texts(), strict=True))
     assert (cells[MARKUP], cells["zero"], cells["gap"]) == (frame[MARKUP][0], "0", "empty")
     tab.press("e")
     for place in "#classes", "#history", "#editor-classes", "#like":
@@ -258,7 +182,7 @@ def test_a_wide_table_shows_its_unusual_column_first_and_finds_the_others(open_p
     values = np.random.default_rng(0).normal(size=(150, 280)).round(2)
     values[4, 211] = 60
     tab = open_page(load_project(saved(pl.DataFrame(values), tmp_path)), color_scheme="dark")
-    tab.enter("g", "5", saves=False)
+    tab.enter("g", "5")
     expect(tab["#columns .unusual th"].filter(has_text="column_211")).to_be_visible()
     tab.press("+")
     expect(tab["#columns tr"]).to_have_count(280)

@@ -24,6 +24,10 @@ def command(
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="N", help="The port on 127.0.0.1.", show_default="a free one")
     ] = 0,
+    proxy: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Where a forwarding proxy shows the port, as in https://HOST/proxy/{port}/."),
+    ] = None,
     flagged: Flagged = None,
     normal: Normal = None,
     project: ProjectFile = None,
@@ -43,17 +47,17 @@ def command(
         if terminal:
             Terminal(opened, goal).run()
         else:
-            _serve(opened, goal, port, open_browser=not no_browser)
+            _serve(opened, port, proxy, open_browser=not no_browser and proxy is None)
     stderr.print(printable(f"{progress(opened)}, saved in {opened.store.path}"))
 
 
-def _serve(project: "Project", goal: str, port: int, *, open_browser: bool) -> None:
+def _serve(project: "Project", port: int, proxy: str | None, *, open_browser: bool) -> None:
     from rarefind.web.server import PageServer
 
-    server = PageServer(project, port)
+    server = PageServer(project, port, proxy)
     with progress_bars():
-        server.api.warm_up(goal)
-    print(server.url, flush=True)
+        server.api.warm_up()
+    print(server.proxy_url or server.url, flush=True)
     stderr.print("Label in the page at this address. Ctrl-C stops it; every confirmed answer is saved already.")
     if open_browser:  # a text browser would not return until it was closed
         threading.Thread(target=webbrowser.open, args=[server.single_use_url], daemon=True).start()

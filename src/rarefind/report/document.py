@@ -13,6 +13,7 @@ from rarefind.errors import InputError
 from rarefind.project import summary
 from rarefind.project.session import Project
 from rarefind.report.cells import shown_rows
+from rarefind.report.colours import class_colours
 from rarefind.report.contrasts import Contrast, contrasts
 from rarefind.report.curves import discovery_curves
 from rarefind.report.quality import Quality, describe_detector, train
@@ -73,6 +74,7 @@ def report_html(project: Project) -> str:
         advice=summary.advice(outlook),
         audit=summary.audit_result(outlook.audit),
         findings=findings,
+        colours=class_colours(project.history),
         curve=_curve([found.found_at for found in outlook.classes], len(labels)),
         map_size=MAP_SIZE,
         quality=quality,

@@ -24,6 +24,7 @@ from rarefind.project.store import StoreError
 from rarefind.web.views import FIRST_COLUMNS, Json, Views
 
 MAX_SHOWN = 2000  # columns or answers in one reply
+RECENT_ANSWERS = 30  # more than the page's History shows without scrolling
 
 
 class Fields:
@@ -41,12 +42,20 @@ class Fields:
         return None if self._values.get(name) is None else self.required(name, kind)
 
     def required(self, name: str, kind: type) -> Any:
-        if type(value := self._values.get(name)) is not kind:
+        value = self._values.get(name)
+        if type(value) is not kind:
             raise InputError(f'the request needs "{name}" as {kind.__name__}')
-        return note_text(value) or "" if isinstance(value, str) else value
+        if isinstance(value, str):
+            return note_text(value) or ""
+        return value
 
     def count(self, name: str, default: int) -> int:
         return min(max(self.optional(name, int) or default, 1), MAX_SHOWN)
+
+    @property
+    def row(self) -> int:
+        """The row's position. The page counts from 1."""
+        return self.required("row", int) - 1
 
     @property
     def action(self) -> str:
@@ -58,13 +67,14 @@ class Api:
     """Saving and asking are separate requests, so an answer is confirmed even if the next question fails."""
 
     def __init__(self, project: Project) -> None:
-        self._project, self._views = project, Views(project)
+        self._project = project
+        self._views = Views(project)
         self._lock = threading.Lock()
         self._model: bytes | None = None
 
     def application(self, prefix: str) -> Starlette:
-        reads = self.table, self.state, self.question, self.row, self.overview
-        changes = self.answer, self.forget, self.undo, self.rename, self.mark
+        reads = self.table, self.state, self.question, self.row, self.overview, self.find
+        changes = self.answer, self.note, self.forget, self.undo, self.rename, self.mark
         files = self.labels, self.report, self.train, self.model
         routes = [
             Route(f"/api/{call.__name__}", self._endpoint(call), methods=["POST"]) for call in reads + changes + files
@@ -73,53 +83,81 @@ class Api:
         theme = Route("/theme.css", lambda request: FileResponse(Path(report.__file__).with_name("theme.css")))
         return Starlette(routes=[Mount(prefix, routes=[*routes, theme, page])])
 
-    def warm_up(self, goal: str) -> None:
+    def warm_up(self) -> None:
         """Do the work on the table now, while the terminal can show its progress."""
         self._views.table()
-        self._views.question(goal, None)
+        self._views.question(self._views.first_goal, None)
         self._views.overview(None)
 
     def table(self, fields: Fields) -> Json:
         return self._views.table()
 
     def state(self, fields: Fields) -> Json:
-        return self._views.state(fields.count("recent", 30))
+        return self._views.state(fields.count("recent", RECENT_ANSWERS), fields.optional("like", str))
 
     def question(self, fields: Fields) -> Json:
         return {"question": self._views.question(fields.required("goal", str), fields.optional("like", str))}
 
     def row(self, fields: Fields) -> Json:
-        row, search = fields.required("row", int) - 1, fields.optional("search", str) or ""
-        return {"question": self._views.row(row, fields.count("columns", FIRST_COLUMNS), search)}
+        search = fields.optional("search", str) or ""
+        return {"question": self._views.row(fields.row, fields.count("columns", FIRST_COLUMNS), search)}
 
     def overview(self, fields: Fields) -> Json:
         self._project.index.use_idle_time()
         return self._views.overview(fields.optional("like", str))
 
+    def find(self, fields: Fields) -> Json:
+        """The class that a typed name is a spelling of, if any."""
+        return {"name": self._project.history.find_class(fields.required("name", str))}
+
     def answer(self, fields: Fields) -> Json:
         """No label is a skip. Unless `isNew`, the class must exist: another tab may have renamed it."""
-        project, row, label = self._project, fields.required("row", int) - 1, fields.optional("label", str)
-        if fields.action in project.history.actions:
+        project = self._project
+        if self._is_repeated(fields):
             return self.state(fields)
+        label = fields.optional("label", str)
         if label is not None and not fields.optional("isNew", bool):
             label = project.history.known_class(label)
-        earlier = project.answer_at(row)
-        project.record([Answer(row, label, fields.optional("note", str))], fields.action)
+        earlier = project.answer_at(fields.row)
+        project.record([Answer(fields.row, label, fields.optional("note", str))], fields.action)
         return {**self.state(fields), "replaced": earlier and earlier.label}
 
-    def forget(self, fields: Fields) -> Json:
-        self._project.forget(fields.required("row", int) - 1, fields.action)
+    def note(self, fields: Fields) -> Json:
+        """Change an answer's note, and leave its class as it is by now."""
+        earlier = self._project.answer_at(fields.row)
+        if earlier is None:
+            raise InputError(f"row {fields.row + 1:,} has no answer any more; its note is saved once you give it one")
+        self._project.record([Answer(fields.row, earlier.label, fields.required("note", str))], fields.action)
         return self.state(fields)
+
+    def forget(self, fields: Fields) -> Json:
+        earlier = self._project.answer_at(fields.row)
+        self._project.forget(fields.row, fields.action)
+        return {**self.state(fields), "note": earlier and earlier.note}
 
     def undo(self, fields: Fields) -> Json:
+        """An undone answer comes back with its `row`, and with its `note` unless that was all that it changed."""
         undone = self._project.undo(fields.required("target", str), fields.action)
-        row = self._project.row_of(undone[0]) if len(undone) == 1 and undone[0].kind != "forget" else None
-        return {**self.state(fields), "row": None if row is None else row + 1}
+        reply = {**self.state(fields), "row": None, "note": None}
+        if len(undone) != 1 or undone[0].kind == "forget":
+            return reply
+        row = self._project.row_of(undone[0])
+        if row is None:
+            return reply
+        reply["row"] = row + 1
+        now = self._project.answer_at(row)
+        if now is None or now.label != undone[0].label:
+            reply["note"] = undone[0].note
+        return reply
 
     def rename(self, fields: Fields) -> Json:
-        if fields.action not in self._project.history.actions:
-            self._project.rename(fields.required("old", str), fields.required("new", str), fields.action)
-        return self.state(fields)
+        project = self._project
+        if self._is_repeated(fields):
+            return self.state(fields)
+        n_classes = len(project.history.counts)
+        name = project.rename(fields.required("old", str), fields.required("new", str), fields.action)
+        is_merged = len(project.history.counts) < n_classes
+        return {**self.state(fields), "mergedInto": name if is_merged else None}
 
     def mark(self, fields: Fields) -> Json:
         self._project.mark(fields.required("label", str), normal=fields.required("normal", bool), action=fields.action)
@@ -138,7 +176,8 @@ class Api:
 
         detector = train(self._project)
         with tempfile.TemporaryDirectory() as folder:
-            detector.save(path := Path(folder, "detector.model"))
+            path = Path(folder, "detector.model")
+            detector.save(path)
             self._model = path.read_bytes()
         return describe_detector(detector)._asdict()
 
@@ -146,6 +185,9 @@ class Api:
         if self._model is None:
             raise InputError("train a detector first")
         return self._model
+
+    def _is_repeated(self, fields: Fields) -> bool:
+        return fields.action in self._project.history.actions
 
     def _endpoint(self, call: Callable[[Fields], Json | bytes]) -> Callable[[Request], Awaitable[Response]]:
         def respond(body: bytes) -> Response:

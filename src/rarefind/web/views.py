@@ -6,19 +6,23 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from rarefind.discovery.explain import UNUSUAL_SHARE, ColumnFinding, Explanation
+from rarefind.discovery.goals import GOALS, GoalName
 from rarefind.frames.convert import plain_name
-from rarefind.project.history import describe
+from rarefind.project.history import History, describe
 from rarefind.project.session import Project
 from rarefind.project.summary import advice, audit_result, progress
-from rarefind.report.cells import shown_rows
+from rarefind.report.colours import class_colours
 from rarefind.report.histograms import Histograms
 from rarefind.report.table_map import TableMap
+from rarefind.web.cells import shown_cells
 from rarefind.wording import counted, percent
 
-FIRST_COLUMNS = 14
-MAP_LABELS = 3000
+FIRST_COLUMNS = 14  # about a screenful
+CLASSES_NEEDED = {"collect": 1, "refine": 2}  # before a goal has anything to ask
+MAP_LABELS = 3000  # the latest; more dots would only cover each other
 
 Json = dict[str, Any]
 
@@ -28,21 +32,33 @@ class Views:
         self._project = project
         self._histograms = Histograms(project.frame, project.columns)
 
+    @property
+    def first_goal(self) -> str:
+        return "unknown" if len(self._project.flagged) else "discover"
+
     def table(self) -> Json:
         """What stays the same for as long as the server runs."""
         project = self._project
+        goals = [
+            {"name": name, "title": goal.title, "key": goal.key, "hint": _hint(goal), "nClasses": CLASSES_NEEDED.get(name, 0)}
+            for name, goal in GOALS.items()
+            if name != "unknown" or len(project.flagged)
+        ]
         return {
             "name": project.name,
             "nRows": len(project.frame),
             "nColumns": project.frame.width,
             "notes": project.notes,
-            "nFlagged": len(project.flagged),
+            "goals": goals,
+            "firstGoal": self.first_goal,
             "map": {"rows": (self._map.rows + 1).tolist(), "places": self._places(self._map.rows)},
         }
 
-    def state(self, n_recent: int) -> Json:
-        """The classes and the latest answers, which take no computing."""
-        project, history = self._project, self._project.history
+    def state(self, n_recent: int, like: str | None) -> Json:
+        """The classes and the latest answers, which take no computing, and what has become of the class `like`."""
+        project = self._project
+        history = project.history
+        colours = class_colours(history)
         last = history.last_action
         recent = [(project.row_of(answer), answer) for answer in islice(history.latest_answers(), n_recent)]
         return {
@@ -50,9 +66,10 @@ class Views:
             "progress": progress(project),
             "undo": last and {"action": last, "description": describe(history.actions[last])},
             "classes": [
-                {"name": name, "key": history.shortcuts.get(name), "count": count}
+                {"name": name, "key": history.shortcuts.get(name), "count": count, "colour": colours[name]}
                 for name, count in history.counts.items()
             ],
+            "like": {"asked": like, "now": like and _present_name(history, like)},
             "nAnswers": len(history.answers),
             "recent": [
                 {"row": None if row is None else row + 1, "id": answer.id, "label": answer.label, "note": answer.note}
@@ -75,30 +92,18 @@ class Views:
         unused = {column.name: column.reason for column in project.columns if column.name not in findings}
         names = [name for name in (*findings, *unused) if name != project.index.id_column]
         matches = [name for name in names if plain_name(search) in plain_name(name)] if search else names
-        cells = shown_rows(project.frame, rows, matches[:n_columns])
-        picked, ids = project.frame[rows], project.index.ids(rows)
+        picked = project.frame[rows]
         columns = []
-        for name, (value, *other) in cells.items():
-            column: Json = {
-                "name": name,
-                "value": value,
-                "closest": other[0] if other else None,
-                "unused": unused.get(name),
-            }
+        for name in matches[:n_columns]:
+            column = self._column(picked[name])
+            column["unused"] = unused.get(name)
             if name in findings:
                 column |= _rarity(findings[name])
-            if histogram := self._histograms[name]:
-                column["histogram"] = {
-                    "counts": histogram.counts,
-                    "ends": histogram.ends,
-                    "marks": [None if math.isnan(at) else at for at in histogram.place(picked[name]).tolist()],
-                    "compressed": histogram.is_compressed,
-                }
             columns.append(column)
         return {
             "row": row + 1,
             "idColumn": project.index.id_column,
-            "id": ids[0],
+            "id": project.index.ids([row])[0],
             "reason": _headline(explanation),
             "answer": answer and {"label": answer.label, "note": answer.note},
             "closest": None if closest is None else {"row": closest + 1, "label": explanation.closest_label},
@@ -109,8 +114,10 @@ class Views:
 
     def overview(self, like: str | None) -> Json:
         """The estimates and the map's colours, which the page asks for once it has shown the next row."""
-        project, discovery = self._project, self._project.discovery
-        outlook, labels = discovery.outlook(), discovery.labels
+        project = self._project
+        discovery = project.discovery
+        outlook = discovery.outlook()
+        labels = discovery.labels
         position = {found.label: i for i, found in enumerate(outlook.classes)}
         drawn = [*labels][-MAP_LABELS:]
         return {
@@ -138,12 +145,39 @@ class Views:
             },
         }
 
+    def _column(self, cells: pl.Series) -> Json:
+        """`cells` has the row's cell, and then the closest labelled row's if there is one."""
+        value, *other = shown_cells(cells)
+        column: Json = {"name": cells.name, "value": value, "closest": other[0] if other else None}
+        if histogram := self._histograms[cells.name]:
+            column["histogram"] = {
+                "counts": histogram.counts,
+                "ends": histogram.ends,
+                "marks": [None if math.isnan(at) else at for at in histogram.place(cells).tolist()],
+                "compressed": histogram.is_compressed,
+            }
+        return column
+
     @cached_property
     def _map(self) -> TableMap:
         return TableMap(self._project.discovery.pool)
 
     def _places(self, rows: list[int] | np.ndarray) -> list[list[float]]:
         return self._map.places(rows).round(3).tolist()
+
+
+def _hint(goal: GoalName) -> str:
+    return f"Asks about {goal.asks_about}."
+
+
+def _present_name(history: History, name: str) -> str | None:
+    """The class that `name` has been renamed or merged into, if it is not there itself; None if it is gone."""
+    if name in history.counts:
+        return name
+    for entries in history.actions.values():
+        if entries[0].kind == "rename" and entries[0].label == name:
+            name = entries[0].value or name
+    return history.find_class(name)
 
 
 def _is_usual(finding: ColumnFinding) -> bool:
@@ -160,6 +194,9 @@ def _rarity(finding: ColumnFinding) -> Json:
 def _headline(explanation: Explanation) -> str:
     """Shorter than the explanation's reason, because the page shows the values themselves just below."""
     n_unusual = sum(not _is_usual(finding) for finding in explanation.columns)
-    values = f"Unusual in {counted(n_unusual, 'column')}." if n_unusual else "No single value is unusual."
-    n_alike = explanation.n_near_identical
-    return values + f" It is one of {n_alike:,} near-identical rows." * (n_alike > 1)
+    headline = "No single value is unusual."
+    if n_unusual:
+        headline = f"Unusual in {counted(n_unusual, 'column')}."
+    if explanation.n_near_identical > 1:
+        headline += f" It is one of {explanation.n_near_identical:,} near-identical rows."
+    return headline

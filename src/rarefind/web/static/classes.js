@@ -26,7 +26,7 @@ export function showClasses({ classes, estimates, question }, onChoose) {
         disabled: !question && "",
         title: estimates.get(name)?.guessed ? `${name}. Its role is guessed from its size; press E to set it.` : name,
         "--colour": colourOf(name),
-        onclick: (event) => event.detail < 2 && onChoose(name), // a double click must not answer for the next row
+        onclick: (event) => onChoose(name, event),
       },
       element("kbd", {}, key?.toUpperCase()),
       element("span", { class: "name clipped" }, name),
@@ -38,7 +38,7 @@ export function showClasses({ classes, estimates, question }, onChoose) {
   byId("no-classes").hidden = classes.length > 0;
 }
 
-export function showEditor({ classes, estimates }, { onRename, onMark }) {
+export function showEditor({ classes, estimates }, { rename, mark }) {
   const lines = classes.map(({ name }, position) => {
     const estimate = estimates.get(name);
     const role = (text, normal) =>
@@ -48,7 +48,7 @@ export function showEditor({ classes, estimates }, { onRename, onMark }) {
           "data-name": `${text} ${position}`,
           "aria-label": `${name}: ${text}`,
           "aria-pressed": String(estimate?.normal === normal),
-          onclick: () => onMark(name, normal),
+          onclick: () => mark(name, normal),
         },
         text,
       );
@@ -61,7 +61,7 @@ export function showEditor({ classes, estimates }, { onRename, onMark }) {
       element("span", { class: "joined" }, role("Normal", true), role("Of interest", false)),
       element(
         "button",
-        { "data-name": `rename ${position}`, "aria-label": `Rename or merge ${name}`, onclick: () => onRename(name) },
+        { "data-name": `rename ${position}`, "aria-label": `Rename or merge ${name}`, onclick: () => rename(name) },
         "Rename or merge",
       ),
     );

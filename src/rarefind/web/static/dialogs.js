@@ -2,22 +2,37 @@
 
 import { byId, counted, element } from "./dom.js";
 
-/** Resolves to the text, or to null if the user cancels. `accept` words the button for the text typed so far. */
-export function askFor({ title, hint, accept, value = "", choices = [] }) {
-  const [dialog, input] = [byId("prompt"), byId("prompt-input")];
+/**
+ * Resolves to the text, or to null if the user cancels.
+ *
+ * `accept` words the button for the text typed so far, and may take its time. `allow` can keep the dialog open.
+ */
+export function askFor({ title, hint, accept, allow = () => true, value = "", choices = [] }) {
+  const dialog = byId("prompt");
+  const input = byId("prompt-input");
   byId("prompt-title").textContent = title;
   byId("prompt-hint").textContent = hint;
   byId("prompt-choices").replaceChildren(...choices.map((choice) => element("option", { value: choice })));
   input.toggleAttribute("list", false);
   if (choices.length) input.setAttribute("list", "prompt-choices");
   input.value = value;
-  input.oninput = () => byId("prompt-accept").replaceChildren(accept(input.value.trim()));
+  input.oninput = async () => {
+    const typed = input.value;
+    const words = await accept(typed.trim());
+    if (typed === input.value) byId("prompt-accept").textContent = words;
+  };
   input.oninput();
-  dialog.returnValue = "";
   dialog.showModal();
   input.select();
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === "accept" ? input.value.trim() : null);
+    // The dialog's close event comes late, and a key pressed meanwhile would overtake the text.
+    input.form.onsubmit = (event) => {
+      event.preventDefault();
+      if (!allow(event)) return;
+      dialog.close();
+      resolve(input.value.trim());
+    };
+    dialog.onclose = () => dialog.open || resolve(null);
   });
 }
 

@@ -1,24 +1,16 @@
-// The choice of what to be asked about.
+// The choice of what to be asked about. The server lists the goals.
 
 import { byId, element } from "./dom.js";
 
-const HINTS = {
-  unknown: "Rows that a detector flagged as unlike every class that it knows.",
-  discover: "Rows most likely to be of a kind that you have not seen yet.",
-  collect: "Rows most likely to be of this class. More examples make a better detector.",
-  refine: "Rows that a detector would be unsure of.",
-  audit: "Rows drawn at random. They bound how much of the table is in unseen classes.",
-};
-const buttons = [...document.querySelectorAll("[data-goal]")];
+const DRY = "Few rows of this class seem to be left. Try Discover or Refine.";
+const select = byId("like");
 
 export function showGoals({ goal, like, classes, table, overview }) {
-  const nNeeded = { collect: 1, refine: 2 };
-  for (const button of buttons) {
-    button.setAttribute("aria-pressed", String(button.dataset.goal === goal));
-    button.disabled = classes.length < (nNeeded[button.dataset.goal] ?? 0);
-    button.hidden = button.dataset.goal === "unknown" && !table.nFlagged;
+  for (const { name, nClasses } of table.goals) {
+    const button = document.querySelector(`[data-goal=${name}]`);
+    button.setAttribute("aria-pressed", String(name === goal));
+    button.disabled = classes.length < nClasses;
   }
-  const select = byId("like");
   const names = classes.map(({ name }) => name);
   if (names.join("\n") !== [...select.options].map((option) => option.value).join("\n")) {
     select.replaceChildren(...names.map((name) => element("option", { value: name }, name)));
@@ -26,10 +18,17 @@ export function showGoals({ goal, like, classes, table, overview }) {
   select.value = like;
   select.disabled = !names.length;
   const isDry = goal === "collect" && overview?.isDry;
-  byId("goal-hint").textContent = isDry ? "Few rows of this class seem to be left. Try Discover or Refine." : HINTS[goal];
+  byId("goal-hint").textContent = isDry ? DRY : table.goals.find(({ name }) => name === goal).hint;
 }
 
-export function offerGoals(onChoose) {
-  for (const button of buttons) button.onclick = () => onChoose(button.dataset.goal, byId("like").value);
-  byId("like").onchange = () => onChoose("collect", byId("like").value);
+/** `onChoose` gets the goal, and the class if the user has picked one. */
+export function offerGoals(goals, onChoose) {
+  for (const { name, title, key, hint } of goals) {
+    const shownKey = () => element("kbd", {}, key.toUpperCase());
+    const attributes = { "data-goal": name, "data-key": key, onclick: () => onChoose(name) };
+    const button = element("button", attributes, shownKey(), ` ${title}`);
+    byId("goals").append(name === "collect" ? element("span", { class: "joined" }, button, select) : button);
+    byId("goal-help").before(element("dt", {}, shownKey()), element("dd", {}, `${title}. ${hint}`));
+  }
+  select.onchange = () => onChoose("collect", select.value);
 }

@@ -51,17 +51,23 @@ export function showMap({ table, overview, question }, { afresh = false } = {}) 
   if (question) byId("map-ring").style.translate = pixel(question.place).map((at) => `${at}px`).join(" ");
 }
 
+function nearest({ rows, places }, [across, down], passedOver) {
+  let best = { distance: REACH };
+  places.forEach((place, i) => {
+    const [x, y] = pixel(place);
+    const distance = Math.hypot(x - across, y - down);
+    if (distance < best.distance && !passedOver.has(rows[i])) best = { distance, row: rows[i] };
+  });
+  return best.row;
+}
+
 export function offerMap(onOpen) {
   canvas.onclick = ({ offsetX, offsetY }) => {
-    let best = { distance: REACH };
-    // Labelled rows are drawn larger, so they get a head start.
-    for (const [points, headStart] of [[drawn.overview?.labelled, 4], [drawn.table?.map, 0]]) {
-      points?.places.forEach((place, i) => {
-        const [x, y] = pixel(place);
-        const distance = Math.hypot(x - offsetX, y - offsetY) - headStart;
-        if (distance < best.distance) best = { distance, row: points.rows[i] };
-      });
-    }
-    if (best.row) onOpen(best.row);
+    const labelled = drawn.overview?.labelled ?? { rows: [], places: [] };
+    const isLabelled = new Set(labelled.rows);
+    // Unlabelled rows come first, or one label would hide its whole island.
+    const click = [offsetX, offsetY];
+    const row = nearest(drawn.table.map, click, isLabelled) ?? nearest(labelled, click, new Set());
+    if (row) onOpen(row);
   };
 }

@@ -1,31 +1,32 @@
-// Whether answers are saved, what went wrong, and passing notices.
+// What went wrong, and passing notices.
 
 import { byId } from "./dom.js";
 
 const NOTICE_MILLISECONDS = 5000;
-const SAVE_STATES = { saving: "Saving…", saved: "✓ All answers saved", failed: "Not saved" };
 let noticeTimer;
+let shownFailure = null;
 
-export function showSaveState(state) {
-  byId("save-state").dataset.state = state;
-  byId("save-state").textContent = SAVE_STATES[state];
+export function sentence(text) {
+  const start = text.startsWith("rarefind") ? text.charAt(0) : text.charAt(0).toUpperCase();
+  return start + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 }
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
-
-/** The banner stays until the user acts on it. Dialogs close, since they would cover it. */
-export function showFailure(title, error, retry) {
-  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+/** The banner stays until the user acts on it, or its cause has passed. */
+export function showFailure(title, message, { retry = null, discard = null } = {}) {
+  // A dialog would cover a new banner. A prompt stays, or the rest of what is being typed would run as commands.
+  if (title !== shownFailure) for (const dialog of document.querySelectorAll("dialog[open]:not(#prompt)")) dialog.close();
+  shownFailure = title;
   byId("failure-title").textContent = title;
-  byId("failure-text").textContent = error.message.startsWith("rarefind") ? error.message : sentence(error.message);
+  byId("failure-text").textContent = sentence(message);
   byId("retry").hidden = !retry;
   byId("retry").onclick = retry;
+  byId("dismiss").textContent = discard ? "Discard" : "Dismiss";
+  byId("dismiss").onclick = discard ?? clearFailure;
   byId("failure").hidden = false;
 }
 
-export const hasFailure = () => !byId("failure").hidden;
-
 export function clearFailure() {
+  shownFailure = null;
   byId("failure").hidden = true;
 }
 
@@ -34,5 +35,3 @@ export function notify(text) {
   clearTimeout(noticeTimer);
   noticeTimer = setTimeout(() => byId("notice").replaceChildren(), NOTICE_MILLISECONDS);
 }
-
-byId("dismiss").onclick = clearFailure;

@@ -48,7 +48,7 @@ export function offerResults(tableName) {
         notify(`${fileName} is in your downloads.`);
       } catch (error) {
         notify("");
-        showFailure("Nothing was downloaded.", error);
+        showFailure("Nothing was downloaded.", error.message);
       }
     };
   };

@@ -1,17 +1,28 @@
 // Requests to the server that `rarefind label` runs.
 
+/** This tab cannot reach the run that it was opened for. */
 export class Unreachable extends Error {}
+
+/** The server has turned the request down, and would do so again. */
+export class Refused extends Error {}
+
+const STOPPED = "rarefind has stopped. Every confirmed answer is safe: run the same command again to resume.";
+const RESTARTED =
+  "rarefind was started again, under a new address. Every confirmed answer is safe: open the address that it printed.";
 
 async function post(name, fields) {
   let response;
   try {
     response = await fetch(`api/${name}`, { method: "POST", body: JSON.stringify(fields) });
   } catch {
-    throw new Unreachable("rarefind has stopped. Run the same command again; it resumes from the last saved answer.");
+    throw new Unreachable(STOPPED);
   }
   if (response.ok) return response;
-  const isJson = response.headers.get("content-type")?.includes("json");
-  throw new Error(isJson ? (await response.json()).error : await response.text());
+  if (response.status === 403) throw new Unreachable(RESTARTED);
+  // Any other reply that is not ours comes from a proxy, which has found nobody behind it.
+  if (!response.headers.get("content-type")?.includes("json")) throw new Unreachable(STOPPED);
+  const { error } = await response.json();
+  throw response.status === 400 ? new Refused(error) : new Error(error);
 }
 
 export const request = async (name, fields = {}) => (await post(name, fields)).json();

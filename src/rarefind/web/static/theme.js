@@ -2,23 +2,14 @@
 
 import { byId } from "./dom.js";
 
-const N_COLOURS = 16;
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-const colours = new Map();
+let colours = new Map();
 
-/** A class keeps its colour while the page is open, whatever is merged or undone around it. */
-export function assignColours(classes) {
-  const names = new Set(classes.map(({ name }) => name));
-  for (const name of colours.keys()) if (!names.has(name)) colours.delete(name);
-  for (const name of names) {
-    const taken = new Set(colours.values());
-    let free = 0;
-    while (taken.has(free)) free += 1;
-    if (!colours.has(name)) colours.set(name, free);
-  }
+export function takeColours(classes) {
+  colours = new Map(classes.map(({ name, colour }) => [name, colour]));
 }
 
-export const colourOf = (name) => (colours.has(name) ? `var(--class-${colours.get(name) % N_COLOURS})` : "var(--bars)");
+export const colourOf = (name) => (colours.has(name) ? `var(--class-${colours.get(name)})` : "var(--bars)");
 
 export function offerThemes(onChange) {
   const root = document.documentElement;
