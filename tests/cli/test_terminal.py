@@ -29,7 +29,8 @@ def test_names_keys_skips_and_notes_go_to_the_rows_shown(table):
 
 
 def test_undo_goes_back_to_the_row(table):
-    shown, _, project = session(table, "wrong", "/undo", "right")
+    shown, _, project = session(table, "/note kept", "wrong", "/undo", "right")
+    assert project.answers[shown[0]].note == "kept"
     assert shown[2] == shown[0]
     assert labels_of(project) == {shown[0]: "right"}
 

@@ -61,7 +61,7 @@ def test_markup_is_escaped_and_one_class_is_enough(tmp_path):
     html = report_html(project)
     assert "<img src=x" not in html
     assert html.count("&lt;img src=x onerror=alert(1)&gt;[bold]{{7*7}}") >= 5
-    assert "There is no detector yet" in html
+    assert "Recall" in html
 
 
 @pytest.mark.parametrize("name", AWKWARD_TABLES)

@@ -163,7 +163,9 @@ def test_markup_zero_and_gaps_show_as_text_in_the_page_and_the_report(open_page,
     project.record([Answer(0, MARKUP, MARKUP), Answer(1, "fine"), Answer(2, "fine")])
     tab = open_page(project)
     tab.enter("g", "1")
-    cells = dict(zip(tab["#columns th"].all_text_contents(), tab["#columns .own > .cell"].all_inner_texts(), strict=True))
+    cells = dict(
+        zip(tab["#columns th"].all_text_contents(), tab["#columns .own > .cell"].all_inner_texts(), strict=True)
+    )
     assert (cells[MARKUP], cells["zero"], cells["gap"]) == (frame[MARKUP][0], "0", "empty")
     tab.press("e")
     for place in "#classes", "#history", "#editor-classes", "#like":

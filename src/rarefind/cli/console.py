@@ -1,10 +1,11 @@
 """The terminal: results on stdout, progress and errors on stderr."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -12,12 +13,15 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from rarefind.compute.progress import COMPILING, Advance, listening
+from rarefind.wording import listed
+
+if TYPE_CHECKING:
+    from rarefind.encoding.kinds.protocol import Column
 
 # Markup is off because cells, column names and class names are the user's text.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-LISTED_COLUMNS = 8
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 
 
@@ -31,23 +35,34 @@ def print_notes(notes: Iterable[object]) -> None:
         stderr.print(f"note: {printable(note)}")
 
 
-def print_roles(n_rows: int, columns: Sequence[Any]) -> None:
-    """Report the guessed column roles: a few names for each role in use, and each column left out with its reason."""
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Print the library's warnings about the user's data as notes, once the block has succeeded."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    print_notes(dict.fromkeys(str(warning.message) for warning in caught))
+
+
+def print_roles(n_rows: int, columns: Sequence["Column"]) -> None:
+    """Report the guessed column roles: a few names for each role in use, then for each reason to leave one out."""
     stderr.print(f"{n_rows:,} rows and {len(columns):,} columns")
-    groups = defaultdict(list)
+    used = defaultdict(list)
+    left_out = defaultdict(list)
     for column in columns:
-        role = column.role if column.parts() else f"left out as {column.role} ({column.reason})"
-        groups["left out" if column.role == "ignored" else role].append(printable(column.name))
-    for role, names in sorted(groups.items(), key=lambda group: group[0].startswith("left out")):
-        more = f" and {len(names) - LISTED_COLUMNS:,} more" if len(names) > LISTED_COLUMNS else ""
-        stderr.print(f"  {printable(role)}: {', '.join(names[:LISTED_COLUMNS])}{more}")
+        if column.is_used:
+            used[column.role].append(column.name)
+        else:
+            left_out[f"left out as {column.role} ({column.reason})"].append(column.name)
+    for heading, names in (used | left_out).items():
+        stderr.print(printable(f"  {heading}: {listed(names)}"))
 
 
 def print_rows(
     title: str, header: Sequence[str], rows: Iterable[Sequence[object]], total: Sequence[object] = ()
 ) -> None:
     """Print a table whose first column is names and whose other columns are figures."""
-    table = Table(box=box.SIMPLE_HEAD if not total else box.SIMPLE, show_footer=bool(total), show_edge=False)
+    table = Table(box=box.SIMPLE if total else box.SIMPLE_HEAD, show_footer=bool(total), show_edge=False)
     for position, name in enumerate(header):
         footer = printable(total[position]) if total else ""
         table.add_column(printable(name), footer, justify="right" if position else "left", overflow="fold")

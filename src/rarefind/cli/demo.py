@@ -11,7 +11,10 @@ from rarefind.cli.console import print_rows, progress_bars, stdout
 from rarefind.files import atomic_writer
 
 if TYPE_CHECKING:
+    import numpy as np
     import polars as pl
+
+    from rarefind.discovery.loop import Discovery
 
 N_ROWS = 20_000  # enough for the rarest fraud to have some rows, and done in seconds
 N_LABELS = 40  # for each goal
@@ -28,10 +31,7 @@ def command(
 
     Example: rarefind demo --save payments.csv
     """
-    import numpy as np
-
     from rarefind.discovery.loop import Discovery
-    from rarefind.discovery.simulate import answer_from
     from rarefind.payments import make_payments
 
     table = make_payments(N_ROWS)
@@ -40,36 +40,53 @@ def command(
         _save(table, save, force=force)
     stdout.print(f"A generated table: {N_ROWS:,} card payments with five planted kinds of fraud.")
     stdout.print("The generator answers the questions here; with your own table, you do.")
-
     with progress_bars():
-        discovery, reasons = Discovery(table), dict[object, str]()
+        discovery = Discovery(table)
+    _discover(discovery, truth)
+    _collect_and_refine(discovery, truth)
+    _detect(discovery, make_payments(N_ROWS, random_state=1))
+    stdout.print(f"\nNext: rarefind label {save or 'YOUR_TABLE.csv'}")
+
+
+def _discover(discovery: "Discovery", truth: "np.ndarray") -> None:
+    first_reasons: dict[object, str] = {}
+    with progress_bars():
         for _ in range(N_LABELS):
             [row] = discovery.ask()
-            reasons.setdefault(truth[row], discovery.explain(row).reason)
+            first_reasons.setdefault(truth[row], discovery.explain(row).reason)
             discovery.tell(row, truth[row])
-    found = [
-        [each.label, f"{(size := (truth == each.label).sum()):,}", each.found_at, f"{(N_ROWS + 1) / (size + 1):,.0f}"]
-        for each in discovery.classes
-    ]
-    print_rows(f"1. Discover: {N_LABELS} questions", ["kind", "rows", "found at question", "by chance"], found)
+    lines = []
+    for found in discovery.classes:
+        size = (truth == found.label).sum()
+        by_chance = (N_ROWS + 1) / (size + 1)  # the expected place of the class's first row in a random order
+        lines.append([found.label, f"{size:,}", found.found_at, f"{by_chance:,.0f}"])
+    print_rows(f"1. Discover: {N_LABELS} questions", ["kind", "rows", "found at question", "by chance"], lines)
     last = discovery.classes[-1].label
-    stdout.print(f'Why the first "{last}" row came up: {reasons[last]}.')
+    stdout.print(f'Why the first "{last}" row came up: {first_reasons[last]}.')
+
+
+def _collect_and_refine(discovery: "Discovery", truth: "np.ndarray") -> None:
+    from rarefind.discovery.simulate import answer_from
 
     with progress_bars():
         for goal in ("collect", "refine"):
             answer_from(discovery, truth, N_LABELS, goal=goal)
-        detector = discovery.detector()
-        later = make_payments(N_ROWS, random_state=1)
-        later_truth = later.drop_in_place("kind").to_numpy()
-        predicted = detector.predict(later)
-    roles = [[each.label, each.n_labeled, "normal" if each.normal else "of interest"] for each in discovery.classes]
-    print_rows(f"2. Collect and refine: {2 * N_LABELS} more questions", ["kind", "labels", "guessed role"], roles)
-    results = []
-    for kind in dict.fromkeys([*(each.label for each in discovery.classes), *np.unique(later_truth)]):
-        actual, called = later_truth == kind, predicted == kind
-        results.append([kind, *(f"{rows.sum():,}" for rows in (actual, actual & called, ~actual & called))])
-    print_rows(f"3. Detect: {N_ROWS:,} new payments", ["kind", "rows", "recognised", "wrongly named so"], results)
-    stdout.print(f"\nNext: rarefind label {save or 'YOUR_TABLE.csv'}")
+    lines = [[each.label, each.n_labeled, "normal" if each.normal else "of interest"] for each in discovery.classes]
+    print_rows(f"2. Collect and refine: {2 * N_LABELS} more questions", ["kind", "labels", "guessed role"], lines)
+
+
+def _detect(discovery: "Discovery", later: "pl.DataFrame") -> None:
+    truth = later["kind"].to_numpy()
+    with progress_bars():
+        predicted = discovery.detector().predict(later.drop("kind"))
+    found_kinds = [each.label for each in discovery.classes]
+    lines = []
+    for kind in dict.fromkeys([*found_kinds, *sorted(set(truth))]):
+        is_kind = truth == kind
+        is_called = predicted == kind
+        counts = [is_kind.sum(), (is_kind & is_called).sum(), (~is_kind & is_called).sum()]
+        lines.append([kind, *(f"{count:,}" for count in counts)])
+    print_rows(f"3. Detect: {N_ROWS:,} new payments", ["kind", "rows", "recognised", "wrongly named so"], lines)
 
 
 def _save(table: "pl.DataFrame", path: Path, *, force: bool) -> None:

@@ -1,16 +1,22 @@
 """`rarefind next`"""
 
 import shlex
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from rarefind.cli import options
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr
-from rarefind.cli.projects import Flagged, Goal, Normal, Output, ProjectFile, check_output, open_project, write_sheet
+from rarefind.cli.projects import Flagged, Normal, Output, ProjectFile, check_output, open_project, write_sheet
+from rarefind.discovery.goals import GOALS
 from rarefind.errors import InputError
 
-MAX_QUESTIONS = 10_000
+MAX_QUESTIONS = 10_000  # far more than a person labels at a sitting
+
+_CHOICES = [name for name in GOALS if name != "unknown"]  # which --flagged chooses
+_GOAL_HELP = ", ".join(f"{name} ({GOALS[name].asks_about})" for name in _CHOICES) + "."
+Goal = StrEnum("Goal", _CHOICES)  # type: ignore[misc]  # typer takes its choices from an enum
 
 
 @options.with_table_options
@@ -19,14 +25,7 @@ def command(
     shared: options.TableOptions,
     n: Annotated[int, typer.Option("-n", min=1, max=MAX_QUESTIONS, metavar="N", help="How many rows.")] = 10,
     goal: Annotated[
-        Goal | None,
-        typer.Option(
-            "--goal",
-            metavar="GOAL",
-            help="discover (new classes), collect (more rows of interest), refine (rows that a detector is unsure of) "
-            "or audit (random rows).",
-            show_default="discover",
-        ),
+        Goal | None, typer.Option("--goal", metavar="GOAL", help=_GOAL_HELP, show_default="discover")
     ] = None,
     like: Annotated[str | None, typer.Option(metavar="CLASS", help="Collect more rows of this class.")] = None,
     flagged: Flagged = None,
@@ -41,10 +40,15 @@ def command(
     from rarefind.project.incoming import has_unsaved_labels
     from rarefind.project.sheets import question_sheet
 
-    if like is not None and goal not in (None, Goal.collect):
+    if like is not None and goal not in (None, "collect"):
         raise InputError(f"--like collects one class, so it cannot go with --goal {goal}; leave one of them out")
     if flagged and (goal or like is not None):
         raise InputError("--flagged chooses the rows itself; leave out --goal and --like")
+    goal_name = str(goal or "discover")
+    if flagged:
+        goal_name = "unknown"
+    elif like is not None:
+        goal_name = "collect"
     check_output(output, table, project)
     opened = open_project(table, project, shared, normal=normal, flagged=flagged)
     if output and output.is_file() and has_unsaved_labels(opened, output):
@@ -52,11 +56,13 @@ def command(
             f"{output} holds labels that are not saved yet; `tell --from` it first, or choose another name"
         )
     with progress_bars():
-        rows = opened.ask(n, "unknown" if flagged else "collect" if like is not None else goal or "discover", like)
+        rows = opened.ask(n, goal_name, like)
         sheet = question_sheet(opened, rows)
     write_sheet(sheet, output)
     if output and rows:
-        tell = ["rarefind", "tell", table, "--from", output, *(["--project", project] if project else [])]
+        tell = ["rarefind", "tell", table, "--from", output]
+        if project:
+            tell += ["--project", project]
         stderr.print(printable(f"Fill in the column `label` of {output}, then: {shlex.join(map(str, tell))}"))
     if len(rows) < n:
         print_notes(["every other row has an answer, or repeats one that has" if rows else "no row is left to label"])

@@ -69,27 +69,28 @@ class TableOptions(ReadingOptions):
 
     def load(self, path: Path, *labels: str) -> "Table":
         """Read a table. The columns in `labels`, and those with a role, stay as written."""
+        from rarefind.reading.options import columns_as_written
         from rarefind.reading.table import load_table
 
-        named = [
-            *self.roles.get("ignore", ()),
-            *self.roles.get("categorical", ()),
-            *filter(None, [self.roles.get("id")]),
-        ]
-        return load_table(path, text=[*labels, *named], **self.reading)
+        return load_table(path, text=columns_as_written(self.roles, *labels), **self.reading)
 
 
 def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
     """Put the shared options in the place of the command's `TableOptions` or `ReadingOptions` parameter."""
     signature = inspect.signature(command)
     (slot,) = (p for p in signature.parameters.values() if p.annotation in (TableOptions, ReadingOptions))
-    shared = _ROLES | _READING if slot.annotation is TableOptions else _READING
+    has_roles = slot.annotation is TableOptions
+    shared = _ROLES | _READING if has_roles else _READING
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        groups = [_READING, _ROLES] if slot.annotation is TableOptions else [_READING]
-        chosen = slot.annotation(*(given(**{name: arguments.pop(name) for name in group}) for group in groups))
-        command(**arguments, **{slot.name: chosen})
+        reading = given(**{name: arguments.pop(name) for name in _READING})
+        if has_roles:
+            roles = given(**{name: arguments.pop(name) for name in _ROLES})
+            arguments[slot.name] = TableOptions(reading, roles)
+        else:
+            arguments[slot.name] = ReadingOptions(reading)
+        command(**arguments)
 
     parameters = [p for p in signature.parameters.values() if p is not slot]
     parameters += [inspect.Parameter(n, slot.KEYWORD_ONLY, default=None, annotation=a) for n, a in shared.items()]

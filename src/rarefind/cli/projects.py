@@ -1,7 +1,6 @@
 """What the commands that work on a project share."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,13 +16,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from rarefind.project.session import Project
-
-
-class Goal(StrEnum):
-    discover = "discover"
-    collect = "collect"
-    refine = "refine"
-    audit = "audit"
 
 
 ProjectFile = Annotated[
@@ -90,6 +82,14 @@ def check_place(output: Path | None, table: Path, project: Path | None, **other_
     from rarefind.project.store import project_path
 
     outputs.check_place(output, table=table, project_file=project_path(table, project), **other_inputs)
+
+
+def row_name(project: "Project", row: int) -> str:
+    """The row's number from 1, and its id if it has one."""
+    [row_id] = project.index.ids([row])
+    if row_id is None:
+        return f"{row + 1:,}"
+    return f"{row + 1:,} ({project.index.id_column} {row_id})"
 
 
 def write_sheet(sheet: "pl.DataFrame", output: Path | None) -> None:

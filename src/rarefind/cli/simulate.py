@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rarefind.cli import cluster, options, outputs
-from rarefind.cli.console import print_notes, print_roles, print_rows, printable, progress_bars, stderr
+from rarefind.cli.console import (
+    print_notes,
+    print_roles,
+    print_rows,
+    printable,
+    progress_bars,
+    stderr,
+    warnings_as_notes,
+)
+from rarefind.discovery.strategies import DEFAULT_STRATEGIES
 
 if TYPE_CHECKING:
     from rarefind.discovery.simulate import Simulation
@@ -23,7 +32,7 @@ def command(
         typer.Option(
             metavar="NAME",
             help="auto, seder, kernel, nndm, interleave, farthest or random. Repeatable.",
-            show_default="auto, seder, random",
+            show_default=", ".join(DEFAULT_STRATEGIES),
         ),
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Runs of each strategy that draws at random.")] = 5,
@@ -44,7 +53,7 @@ def command(
     outputs.check_place(plot, table=table)
     outputs.check_loss(plot, outputs.unless_marked(PICTURE_MARK.encode(), "discovery curves"), force=force)
     choices = options.given(strategies=strategy, **shared.roles)
-    with progress_bars(), cluster.connected(scheduler):
+    with warnings_as_notes(), progress_bars(), cluster.connected(scheduler):
         frame, notes = shared.load(table, truth)
         simulation = simulate(frame, truth, seeds=seeds, budget=budget, batch=batch, **choices)
     print_notes(notes)
@@ -63,10 +72,15 @@ def print_simulation(simulation: "Simulation") -> None:
     names = list(dict.fromkeys(run.strategy for run in simulation.runs))
 
     def needed(label: str | int | None) -> list[str]:
-        counts = {name: simulation.labels_to_find(name, label) for name in names}
-        return [f"{count:,.0f}" if math.isfinite(count) else f">{asked[name]:,}" for name, count in counts.items()]
+        cells = []
+        for name in names:
+            count = simulation.labels_to_find(name, label)
+            cells.append(f"{count:,.0f}" if math.isfinite(count) else f">{asked[name]:,}")
+        return cells
 
     rows = [[label, f"{size:,}", *needed(label)] for label, size in simulation.class_sizes.items()]
     total = ["all classes", f"{sum(simulation.class_sizes.values()):,}", *needed(None)]
-    median = " (median over seeds)" if len(simulation.runs) > len(names) else ""
-    print_rows(f"Labels until each class was found{median}", ["class", "rows", *names], rows, total)
+    title = "Labels until each class was found"
+    if len(simulation.runs) > len(names):
+        title += " (median over seeds)"
+    print_rows(title, ["class", "rows", *names], rows, total)

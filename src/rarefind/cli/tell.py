@@ -8,13 +8,16 @@ import typer
 
 from rarefind.cli import options
 from rarefind.cli.console import print_notes, printable, stdout
-from rarefind.cli.projects import Normal, ProjectFile, open_project
+from rarefind.cli.projects import Normal, ProjectFile, open_project, row_name
 from rarefind.errors import InputError
+from rarefind.wording import counted
 
 if TYPE_CHECKING:
     from rarefind.project.session import Project
 
 SETTINGS = {"ignore_unknown_options": True}  # so that -1 can be a label
+_OPTION = re.compile(r"--|-[^\W\d]")
+_ROW_NUMBER = re.compile(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3})+")
 
 
 @options.with_table_options
@@ -42,60 +45,91 @@ def command(
     Example: rarefind tell payments.csv 412 "card testing"
     """
     from rarefind.project.history import describe
-    from rarefind.project.incoming import import_labels
     from rarefind.project.summary import progress
-    from rarefind.wording import counted
 
-    if mistyped := next((word for word in (row, label) if re.match(r"--|-[^\W\d]", word or "")), None):
-        raise InputError(f"there is no option {mistyped}; see `rarefind tell --help`")
-    n_jobs = sum([row is not None, source is not None, rename is not None, undo])
+    for word in (row, label):
+        if word and _OPTION.match(word):
+            raise InputError(f"there is no option {word}; see `rarefind tell --help`")
+    n_jobs = [row is not None, source is not None, rename is not None, undo].count(True)
     if n_jobs > 1 or not (n_jobs or normal) or (undo and normal):
         raise InputError("give one of: ROW LABEL, --from FILE, --rename OLD NEW, --normal CLASS or --undo")
-    if sum([label is not None, skip, forget]) != (row is not None) or (note is not None and row is None):
-        hint = "; a filled-in sheet goes after --from" if row and Path(row).suffix else ""
-        raise InputError(f"give a ROW and then one of: a LABEL, --skip or --forget{hint}")
+    _check_answer(row, n_answers=[label is not None, skip, forget].count(True), has_note=note is not None)
     adds_labels = row is not None or source is not None
     opened = open_project(table, project, shared, normal=normal, create=adds_labels, discover=False)
-    if row is not None:
-        done = _answer(opened, _position(opened, row), label, note, forget)
+    if row is not None and forget:
+        done = _forget(opened, _position(opened, row))
+    elif row is not None:
+        done = _answer(opened, _position(opened, row), label, note)
     elif source is not None:
-        result = import_labels(opened, source, column)
-        print_notes(result.notes)
-        n_known = result.n_labels - result.n_changes
-        done = f"saved {counted(result.n_changes, 'label')}" + f"; {n_known:,} had been saved before" * (n_known > 0)
+        done = _import(opened, source, column)
     elif rename is not None:
-        old, n_classes = opened.history.known_class(rename[0]), len(opened.history.counts)
-        new = opened.rename(*rename)
-        done = f'"{old}" {"merged into" if len(opened.history.counts) < n_classes else "renamed to"} "{new}"'
+        done = _rename(opened, *rename)
+    elif undo:
+        done = f"undone: {describe(opened.undo())}"
     else:
-        done = f"undone: {describe(opened.undo())}" if undo else "the normal classes are set"
+        done = "the normal classes are set"
     stdout.print(printable(f"{done} ({progress(opened)})"), soft_wrap=True)
 
 
+def _check_answer(row: str | None, *, n_answers: int, has_note: bool) -> None:
+    if row is None and n_answers == 0 and not has_note:
+        return
+    if row is not None and n_answers == 1:
+        return
+    message = "give a ROW and then one of: a LABEL, --skip or --forget"
+    if row and Path(row).suffix:
+        message += "; a filled-in sheet goes after --from"
+    raise InputError(message)
+
+
 def _position(project: "Project", typed: str) -> int:
-    if re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3})+", typed := typed.strip()):
-        if typed.startswith("0") and len(typed) > 1:
-            return _by_name(project, typed)
+    typed = typed.strip()
+    is_padded = len(typed) > 1 and typed.startswith("0")  # as an id may be
+    if _ROW_NUMBER.fullmatch(typed) and not is_padded:
         return project.checked_row(int(typed.replace(",", "")) - 1)
-    return _by_name(project, typed)
-
-
-def _by_name(project: "Project", typed: str) -> int:
     for find in (project.index.find_keys, project.index.find_ids):
-        if (row := find([typed])[0]) is not None:
+        [row] = find([typed])
+        if row is not None:
             return row
     raise InputError(f'"{typed}" is not a row; give a number from 1 to {len(project.frame):,}, or a key from `next`')
 
 
-def _answer(project: "Project", row: int, label: str | None, note: str | None, forget: bool) -> str:
+def _forget(project: "Project", row: int) -> str:
+    project.forget(row)
+    return f"row {row_name(project, row)} has no answer now"
+
+
+def _answer(project: "Project", row: int, label: str | None, note: str | None) -> str:
     from rarefind.project.session import Answer
 
-    earlier, known, [id] = project.answer_at(row), set(project.history.counts), project.index.ids([row])
-    name = f"row {row + 1:,}" + f" ({project.index.id_column} {id})" * (id is not None)
-    if forget:
-        project.forget(row)
-        return f"{name} has no answer now"
+    earlier = project.answer_at(row)
+    is_new = label is not None and project.history.find_class(label) is None
     project.record([Answer(row, label, note)])
-    now = saved.label if (saved := project.answer_at(row)) else None
-    said = "is skipped" if now is None else f'is "{now}"' + ", a new class" * (now not in known)
-    return f"{name} {said}" + (f'; it was "{earlier.label}"' if earlier and earlier.label not in (None, now) else "")
+    spelled = label and project.history.known_class(label)
+    said = "is skipped" if spelled is None else f'is "{spelled}"'
+    if is_new:
+        said += ", a new class"
+    if earlier and earlier.label not in (None, spelled):
+        said += f'; it was "{earlier.label}"'
+    return f"row {row_name(project, row)} {said}"
+
+
+def _import(project: "Project", source: Path, column: str) -> str:
+    from rarefind.project.incoming import import_labels
+
+    result = import_labels(project, source, column)
+    print_notes(result.notes)
+    said = f"saved {counted(result.n_changes, 'label')}"
+    n_known = result.n_labels - result.n_changes
+    if n_known > 0:
+        said += f"; {n_known:,} had been saved before"
+    return said
+
+
+def _rename(project: "Project", old: str, new: str) -> str:
+    old = project.history.known_class(old)
+    n_classes = len(project.history.counts)
+    new = project.rename(old, new)
+    if len(project.history.counts) < n_classes:
+        return f'"{old}" merged into "{new}"'
+    return f'"{old}" renamed to "{new}"'

@@ -3,27 +3,32 @@
 from typing import TYPE_CHECKING
 
 from rarefind.cli.console import print_rows, printable, progress_bars, stderr, stdout
+from rarefind.cli.projects import row_name
 from rarefind.cli.status import print_status
+from rarefind.discovery.goals import GOALS
 from rarefind.errors import InputError
+from rarefind.wording import shortened
 
 if TYPE_CHECKING:
     from rarefind.project.session import Project
 
-FIRST_COLUMNS = 10
-CELL_CHARACTERS = 60
-HELP = """\
+FIRST_COLUMNS = 10  # with the classes and the prompt, they fit 24 lines
+CELL_CHARACTERS = 60  # a line or two; /all shows the whole cell
+PLAIN_GOALS = [name for name in GOALS if name not in ("collect", "unknown")]  # those take /more and --flagged
+HELP = f"""\
 Type a class's key or name, or the name of a new class. Or:
-  /skip  /undo  /note TEXT  /all (every column)  /row N (open a row)  /new NAME
-  /discover  /more [CLASS]  /refine  /audit
+  /skip  /undo  /note TEXT  /all (every column, whole)  /row N (open a row)  /new NAME
+  /{"  /".join(PLAIN_GOALS)}  /more [CLASS]
   /rename OLD = NEW (merges if NEW exists)  /normal CLASS  /interest CLASS  /status  /quit"""
 
 
 class Terminal:
     def __init__(self, project: "Project", goal: str = "discover") -> None:
-        self._project, self._goal = project, goal
+        self._project = project
+        self._goal = goal
         self._like: str | None = None
         self._row: int | None = None  # the row on the screen; none until the next question is asked
-        self._note: str | None = None
+        self._notes: dict[int, str] = {}  # by row, until its answer is saved
 
     def run(self) -> None:
         """Ask until /quit, the end of the input or the end of the table."""
@@ -65,40 +70,32 @@ class Terminal:
         return bool(rows)
 
     def _act(self, row: int, typed: str) -> None:
-        from rarefind.project.history import describe
-
+        if typed and not typed.startswith("/"):
+            self._answer(row, self._class_for(typed))
+            return
         project = self._project
-        if not typed.startswith("/"):
-            return self._answer(row, self._class_for(typed)) if typed else stdout.print(HELP, soft_wrap=True)
-        command, _, rest = (part.strip() for part in typed[1:].partition(" "))
+        command, _, rest = typed[1:].partition(" ")
+        rest = rest.strip()
         match command.lower():
             case "skip" | "s":
                 self._answer(row, None)
             case "new":
                 self._answer(row, rest)
             case "note":
-                self._note = rest
+                self._notes[row] = rest
                 stdout.print("The note will be saved with this row's answer.")
             case "undo" | "u":
-                undone = project.undo()
-                stdout.print(printable(f"Undone: {describe(undone)}"), soft_wrap=True)
-                back = project.row_of(undone[0]) if len(undone) == 1 else None
-                self._show(row if back is None else back)
+                self._undo(row)
             case "all":
-                self._show(row, project.frame.width)
+                self._show(row, is_whole=True)
             case "row" if rest.replace(",", "").isdecimal():
                 self._show(project.checked_row(int(rest.replace(",", "")) - 1))
-            case "discover" | "refine" | "audit" as goal:
+            case goal if goal in PLAIN_GOALS:
                 self._aim(goal)
             case "more":
-                latest = next((answer.label for answer in project.history.latest_answers() if answer.label), "")
-                self._aim("collect", project.history.known_class(self._class_for(rest) if rest else latest))
+                self._collect(rest)
             case "rename" if "=" in rest:
-                old, _, new = rest.partition(" = " if " = " in rest else "=")
-                is_collected = project.history.find_class(old) == self._like
-                new = project.rename(old, new)
-                self._like = new if is_collected else self._like
-                self._show_classes()
+                self._rename(rest)
             case "normal" | "interest" as role:
                 project.mark(self._class_for(rest), normal=role == "normal")
                 print_status(project)
@@ -106,10 +103,43 @@ class Terminal:
                 print_status(project)
             case _:
                 stdout.print(HELP, soft_wrap=True)
-        return None
+
+    def _undo(self, row: int) -> None:
+        from rarefind.project.history import describe
+
+        undone = self._project.undo()
+        stdout.print(printable(f"Undone: {describe(undone)}"), soft_wrap=True)
+        back = self._project.row_of(undone[0]) if len(undone) == 1 else None
+        if back is None:
+            self._show(row)
+            return
+        self._show(back)
+        if undone[0].note and self._project.answer_at(back) is None:
+            self._notes[back] = undone[0].note
+            stdout.print("Its note will be saved with the new answer.")
+
+    def _collect(self, typed: str) -> None:
+        """More of the class that was typed, or else of the one given last."""
+        history = self._project.history
+        if typed:
+            label = self._class_for(typed)
+        else:
+            label = next((answer.label for answer in history.latest_answers() if answer.label), "")
+        self._aim("collect", history.known_class(label))
+
+    def _rename(self, typed: str) -> None:
+        separator = " = " if " = " in typed else "="  # a name may hold "=" itself
+        old, _, new = typed.partition(separator)
+        is_collected = self._project.history.find_class(old) == self._like
+        new = self._project.rename(old, new)
+        if is_collected:
+            self._like = new
+        self._show_classes()
 
     def _aim(self, goal: str, like: str | None = None) -> None:
-        self._goal, self._like, self._row = goal, like, None
+        self._goal = goal
+        self._like = like
+        self._row = None
 
     def _class_for(self, typed: str) -> str:
         """A name wins over a key. A number that is neither is a slip, unless the classes are named by numbers."""
@@ -125,38 +155,48 @@ class Terminal:
         from rarefind.project.session import Answer
 
         is_new = label is not None and not self._project.history.find_class(label)
-        self._project.record([Answer(row, label, self._note)])
-        said = "skipped" if label is None else f'saved as "{label}"' + ", a new class" * is_new
+        self._project.record([Answer(row, label, self._notes.get(row))])
+        self._notes.pop(row, None)
+        said = "skipped" if label is None else f'saved as "{label}"'
+        if is_new:
+            said += ", a new class"
         stdout.print(printable(f"Row {row + 1:,} {said}."), soft_wrap=True)
         self._row = None
 
-    def _show(self, row: int, n_columns: int = FIRST_COLUMNS) -> None:
-        from rarefind.report.cells import shown_rows
-        from rarefind.wording import shortened
+    def _show(self, row: int, *, is_whole: bool = False) -> None:
+        from rarefind.frames.text import as_text
 
         project = self._project
-        self._row, self._note = row, self._note if row == self._row else None
-        explanation, answer, [id] = project.discovery.explain(row), project.answer_at(row), project.index.ids([row])
-        names = [*dict.fromkeys([*(finding.column for finding in explanation.columns), *project.frame.columns])]
-        names = [name for name in names if name != project.index.id_column]
-        rows, header = [row], ["column", "this row"]
+        self._row = row
+        explanation = project.discovery.explain(row)
+        telling = [finding.column for finding in explanation.columns]
+        names = [name for name in dict.fromkeys([*telling, *project.frame.columns]) if name != project.index.id_column]
+        shown = names if is_whole else names[:FIRST_COLUMNS]
+        rows = [row]
+        header = ["column", "this row"]
         if explanation.closest_row is not None:
             rows.append(explanation.closest_row)
             header.append(f"closest label: {explanation.closest_label}")
-        lines = [
-            [name, *("(empty)" if cell is None else shortened(cell, CELL_CHARACTERS) for cell in cells)]
-            for name, cells in shown_rows(project.frame, rows, names[:n_columns]).items()
-        ]
-        title = f"Row {row + 1:,}" + f" ({project.index.id_column} {id})" * (id is not None)
-        print_rows(f"{title}: {explanation.reason}", header, lines)
-        if len(names) > n_columns:
-            stdout.print(f"/all shows {len(names) - n_columns:,} more columns")
-        if answer:
+        picked = project.frame[rows]
+        lines = [[name, *(_cell(text, is_whole=is_whole) for text in as_text(picked[name]))] for name in shown]
+        print_rows(f"Row {row_name(project, row)}: {explanation.reason}", header, lines)
+        if len(shown) < len(names):
+            stdout.print(f"/all shows {len(names) - len(shown):,} more columns")
+        if answer := project.answer_at(row):
             stdout.print(printable(f'It is labelled "{answer.label}".' if answer.label else "It was skipped."))
         self._show_classes()
 
     def _show_classes(self) -> None:
         history = self._project.history
-        if history.counts:
-            listed = (f"[{key}] {name}" if (key := history.shortcuts.get(name)) else name for name in history.counts)
-            stdout.print(printable("   ".join(listed)), soft_wrap=True)
+        choices = []
+        for name in history.counts:
+            key = history.shortcuts.get(name)
+            choices.append(f"[{key}] {name}" if key else name)
+        if choices:
+            stdout.print(printable("   ".join(choices)), soft_wrap=True)
+
+
+def _cell(text: str | None, *, is_whole: bool) -> str:
+    if text is None:
+        return "(empty)"
+    return text if is_whole else shortened(text, CELL_CHARACTERS)

@@ -20,15 +20,16 @@ from rarefind.report.quality import Quality, describe_detector, train
 from rarefind.report.table_map import TableMap
 from rarefind.wording import counted, percent, shortened
 
+# A class's examples fit the width of a page, and a quarter of its height.
 N_EXAMPLES = 5
 EXAMPLE_COLUMNS = 6
 EXAMPLE_CHARACTERS = 80
-MAP_LABELS = 1000
+MAP_LABELS = 1000  # of each class; more dots would only cover each other
 MAP_SIZE = 400, 230
 REPORT_MARK = b"made by rarefind on"  # in report.html, just after the styles
 
 
-class Finding(NamedTuple):
+class ClassSection(NamedTuple):
     """One class's part of the report. `examples` is a table whose first line is its header."""
 
     found: ClassSummary
@@ -40,16 +41,24 @@ class Finding(NamedTuple):
 
 def report_html(project: Project) -> str:
     discovery = project.discovery
-    if not (labels := discovery.labels):
+    labels = discovery.labels
+    if not labels:
         raise InputError(f"no row of {project.name} has a label yet; label some with `rarefind label`")
-    outlook, table_map = discovery.outlook(), TableMap(discovery.pool)
-    telling, closest = contrasts(discovery.pool, table_map, labels), np.array(table_map.closest_labels(labels), object)
+    outlook = discovery.outlook()
+    table_map = TableMap(discovery.pool)
+    telling = contrasts(discovery.pool, table_map, labels)
+    closest = np.array(table_map.closest_labels(labels), object)
     findings = []
     for found in outlook.classes:
         rows = [row for row, label in labels.items() if label == found.label]
-        examples = _examples(project, rows[:N_EXAMPLES], telling[found.label])
-        dots = _dots(table_map, table_map.rows[closest == found.label]), _dots(table_map, rows[:MAP_LABELS])
-        findings.append(Finding(found, telling[found.label], examples, *dots))
+        section = ClassSection(
+            found=found,
+            contrasts=telling[found.label],
+            examples=_examples(project, rows[:N_EXAMPLES], telling[found.label]),
+            dots=_dots(table_map, table_map.rows[closest == found.label]),
+            labelled_dots=_dots(table_map, rows[:MAP_LABELS]),
+        )
+        findings.append(section)
     quality: Quality | None
     try:
         quality, no_detector = describe_detector(train(project)), None
@@ -84,13 +93,14 @@ def report_html(project: Project) -> str:
 
 
 def _examples(project: Project, rows: list[int], telling: list[Contrast]) -> list[list[str | None]]:
-    used = [column.name for column in project.columns if column.parts()]
+    used = [column.name for column in project.columns if column.is_used]
     names = [*dict.fromkeys([*(contrast.column for contrast in telling), *used])][:EXAMPLE_COLUMNS]
     names = [*filter(None, [project.index.id_column]), *names]
     table: list[list[Any]] = [["row", *(f"{row + 1:,}" for row in rows)]]
     for name, cells in shown_rows(project.frame, rows, names).items():
         table.append([name, *(cell and shortened(cell, EXAMPLE_CHARACTERS) for cell in cells)])
-    if any(notes := [project.answers[row].note or "" for row in rows]):
+    notes = [project.answers[row].note or "" for row in rows]
+    if any(notes):
         table.append(["note", *notes])
     return [list(line) for line in zip(*table, strict=True)]
 
@@ -105,5 +115,6 @@ def _curve(found_at: list[int], n_labels: int) -> str:
     """The picture as a data address. It holds no text of the user's."""
     figure = discovery_curves({"": [found_at]}, n_labels)
     figure.set_size_inches(4.8, 2.9)
-    figure.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None}, transparent=True)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None}, transparent=True)
     return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"

@@ -8,7 +8,7 @@ from rarefind.discovery.pool import Pool
 from rarefind.neighbors.exact import nearest_neighbors
 from rarefind.report.embedding import embed
 
-RANDOM_POINTS = 1700
+RANDOM_POINTS = 1700  # with the outlying ones, as many as a map 300 pixels wide can show
 OUTLYING_POINTS = 300  # a random sample alone would leave rare classes off the map
 OUTLYING_RANK = 5  # the neighbour that counts, since a rare class may have a few rows in the random sample
 ASIDE = 0.015  # of the map's width, so that rows by one sampled row do not hide each other
@@ -34,7 +34,8 @@ class TableMap:
             others = others[np.argsort(-gaps[:, -1], kind="stable")[:OUTLYING_POINTS]]
         self.is_random = np.arange(len(points) + len(others)) < len(points)
         points = np.append(points, others)
-        self.rows, self._sample = pool.first_row[points], pool.robust[points]
+        self.rows = pool.first_row[points]
+        self._sample = pool.robust[points]
         self._places = embed(self._sample, rng)
 
     def places(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -43,7 +44,8 @@ class TableMap:
             return np.empty((0, 2))
         nearest, sq_dist = nearest_neighbors(self._sample, 1, self._view(rows))
         angles = self._pool.point_of[np.asarray(rows, np.intp)]
-        aside = ASIDE * (sq_dist > 0) * np.column_stack([np.cos(angles), np.sin(angles)])
+        aside = ASIDE * np.column_stack([np.cos(angles), np.sin(angles)])
+        aside[sq_dist[:, 0] == 0] = 0  # a sampled row keeps its own place
         return (self._places[nearest[:, 0]] + aside).clip(0, 1)
 
     def closest_labels(self, labels: Mapping[int, str | int]) -> list[str | int]:

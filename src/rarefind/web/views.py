@@ -40,7 +40,13 @@ class Views:
         """What stays the same for as long as the server runs."""
         project = self._project
         goals = [
-            {"name": name, "title": goal.title, "key": goal.key, "hint": _hint(goal), "nClasses": CLASSES_NEEDED.get(name, 0)}
+            {
+                "name": name,
+                "title": goal.title,
+                "key": goal.key,
+                "hint": _hint(goal),
+                "nClasses": CLASSES_NEEDED.get(name, 0),
+            }
             for name, goal in GOALS.items()
             if name != "unknown" or len(project.flagged)
         ]

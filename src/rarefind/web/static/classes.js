@@ -24,7 +24,7 @@ export function showClasses({ classes, estimates, question }, onChoose) {
         "data-name": name,
         "aria-current": String(question?.answer?.label === name),
         disabled: !question && "",
-        title: estimates.get(name)?.guessed ? `${name}. Its role is guessed from its size; press E to set it.` : name,
+        title: estimates.get(name)?.guessed ? `${name}. Its role is a guess; press E to set it.` : name,
         "--colour": colourOf(name),
         onclick: (event) => onChoose(name, event),
       },
