@@ -14,11 +14,6 @@ from benchmarks.public_tables import DETECTION_DESIGN, by_design, detection_tabl
 
 MAX_ROWS = 5000  # of a table; it keeps the suite to a few minutes
 POOL_ROWS = 1500
-PEERS = {
-    "extra trees": extra_trees(),
-    "LightGBM": LGBMClassifier(learning_rate=0.05, num_leaves=15, verbose=-1, n_jobs=1),
-    "logistic": LogisticRegression(C=10, max_iter=2000),
-}
 
 
 def sampled_tables(settings):
@@ -27,31 +22,47 @@ def sampled_tables(settings):
         yield name, frame.iloc[rows], y[rows]
 
 
-def fold_results(frame, y, n_folds):
-    values = pd.DataFrame(z_scores(frame))
-    models = {"rarefind": (rarefind.RareDetector(), frame)}
-    models |= {name: (tuned_for_f1(peer), values) for name, peer in PEERS.items()}
-    for train, test in StratifiedKFold(n_folds, shuffle=True, random_state=0).split(frame, y):
-        for name, (model, X) in models.items():
+def fold_results(model, frame, y, n_folds):
+    X = frame
+    if not isinstance(model, rarefind.RareDetector):
+        X = pd.DataFrame(z_scores(frame))
+    for train, test in StratifiedKFold(n_folds, shuffle=True, random_state=0).split(X, y):
+        with one_thread():
             model.fit(X.iloc[train], y[train])
-            yield {
-                "model": name,
-                "average precision": average_precision_score(y[test], model.predict_proba(X.iloc[test])[:, 1]),
-                "F1": f1_score(y[test], model.predict(X.iloc[test])),
-            }
+        yield {
+            "average precision": average_precision_score(y[test], model.predict_proba(X.iloc[test])[:, 1]),
+            "F1": f1_score(y[test], model.predict(X.iloc[test])),
+        }
 
 
-def accuracy(settings):
-    """Means of five stratified folds. The peers get z-scores, and thresholds tuned for F1 by cross-validation."""
-    with one_thread():
-        results = pd.DataFrame(
-            {"table": table, **result}
-            for table, frame, y in sampled_tables(settings)
-            for result in fold_results(frame, y, settings.count(5, tiny=2))
-        )
+def cross_validated(settings, models):
+    return pd.DataFrame(
+        {"table": table, "model": name, **result}
+        for table, frame, y in sampled_tables(settings)
+        for name, model in models.items()
+        for result in fold_results(model, frame, y, settings.count(3, tiny=2))
+    )
+
+
+def by_measure(results):
     means = [group.assign(table=f"mean of {name}") for name, group in by_design(results, DETECTION_DESIGN).items()]
     for measure in ("average precision", "F1"):
         yield pd.concat([results, *means]).pivot_table(measure, "table", "model", sort=False).rename_axis(measure)
+
+
+def accuracy(settings):
+    """Means of three stratified folds. The peer gets z-scores, and a threshold tuned for F1 by cross-validation."""
+    models = {"rarefind": rarefind.RareDetector(), "extra trees": tuned_for_f1(extra_trees())}
+    return by_measure(cross_validated(settings, models))
+
+
+def other_peers(settings):
+    """Two more peers on the same folds."""
+    models = {
+        "LightGBM": tuned_for_f1(LGBMClassifier(learning_rate=0.05, num_leaves=15, verbose=-1, n_jobs=1)),
+        "logistic": tuned_for_f1(LogisticRegression(C=10, max_iter=2000)),
+    }
+    return by_measure(cross_validated(settings, models))
 
 
 def from_examples(frame, y, n_examples):
@@ -83,4 +94,4 @@ def few(settings):
         yield group.groupby("positives").mean(numeric_only=True).rename_axis(f"positives, {name}")
 
 
-PARTS = [accuracy, few]
+PARTS = [accuracy, other_peers, few]

@@ -15,6 +15,7 @@ from playwright.sync_api import sync_playwright
 import rarefind
 from benchmarks.generated_tables import payments
 from benchmarks.harness import answer, run_command, scratch_folder, server, table_of, tell_labels
+from benchmarks.public_tables import own_tables
 
 GOAL_KEYS = {"discover": "d", "collect": "m", "refine": "r"}
 LONGEST_PAUSE = 0.4  # seconds between key presses: a quick user, who leaves the server little idle time
@@ -44,6 +45,7 @@ def key_milliseconds(page, truth, n_presses):
     rng = random.Random(0)
     times = []
     while len(times) < n_presses:
+        page.wait_for_selector(IDLE)
         row = int(page.inner_text("#row-title").removeprefix("Row ").replace(",", "")) - 1
         key = dict(page.eval_on_selector_all("#classes button", CLASS_KEYS)).get(truth[row])
         page.evaluate("expectRow()")
@@ -59,18 +61,27 @@ def key_milliseconds(page, truth, n_presses):
     return times
 
 
-def keys(settings):
-    """From a key press to the frame that shows the next row, on 500,000 generated payments with 1,000 labels.
-
-    It includes the answer's way to the disk. The server and the browser share the machine.
-    """
+def table_to_label(settings):
+    kddcup = own_tables(settings, "large").get("kddcup99_10pct")
+    if kddcup:
+        frame, labels = kddcup()
+        return pl.from_pandas(frame), labels
     frame = payments(settings.count(500_000, tiny=2000))
-    truth = frame.drop_in_place("kind")
+    return frame.drop("kind"), frame["kind"]
+
+
+def keys(settings):
+    """From a key press to the frame that shows the next row, from 1,000 labels on.
+
+    The table is KDD Cup if `--data` has it, or else 500,000 generated payments. The time includes the answer's way to
+    the disk. The server and the browser share the machine.
+    """
+    frame, truth = table_to_label(settings)
     discovery = rarefind.Discovery(frame)
     answer(discovery, truth, settings.count(1000, tiny=30))
     results = {}
     with scratch_folder() as folder, browser_page() as page:
-        table = folder / "payments.parquet"
+        table = folder / "table.parquet"
         frame.write_parquet(table)
         tell_labels(table, discovery.labels)
         with server(table) as (_, url):

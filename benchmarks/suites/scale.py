@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import rarefind
-from benchmarks.generated_tables import compact_classes, payments, planted
+from benchmarks.generated_tables import payments, planted
 from benchmarks.harness import answer, in_new_process, peak_gigabytes, run_command, scratch_folder, seconds, table_of
 
 
@@ -63,8 +63,13 @@ def library(settings):
 
 
 def write_labelled(path, n_rows):
-    X, y = compact_classes(n_rows, 0)
-    pl.from_numpy(X).with_columns(kind=y).write_parquet(path)
+    """One row in 500 is a fault, which sits apart in three of 20 columns."""
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((n_rows, 20), np.float32)
+    is_fault = rng.random(n_rows) < 0.002
+    values[is_fault, :3] = 2.5 + 0.5 * values[is_fault, :3]
+    kinds = pl.when(pl.Series(is_fault)).then(pl.lit("fault")).otherwise(pl.lit("fine"))
+    pl.from_numpy(values).with_columns(kind=kinds).write_parquet(path)
 
 
 def write_payments(path, n_rows):
