@@ -39,6 +39,6 @@ assert_type(rarefind.MinimumEnclosingBall().fit(X).predict(X), np.ndarray)
 assert_type(rarefind.max_excluding_ellipsoid(X[0], X, bound=1, mu=1, lam=1).sq_radius, float)
 error: ValueError = rarefind.InputError("bad input")
 
-# Mistakes are caught: under --strict, a comment that silences no error is an error itself.
+# Mistakes are caught, since a comment that silences no error fails the check.
 rarefind.Discovry(payments)  # type: ignore[attr-defined]
 discovery.ask(gaol="collect")  # type: ignore[call-arg]

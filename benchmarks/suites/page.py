@@ -19,14 +19,22 @@ from benchmarks.public_tables import own_tables
 
 GOAL_KEYS = {"discover": "d", "collect": "m", "refine": "r"}
 LONGEST_PAUSE = 0.4  # seconds between key presses: a quick user, who leaves the server little idle time
+SPARE_PRESSES = 50  # for new classes, and for keys that come while the page refreshes
 IDLE = "body[aria-busy=false]"
 # From the key's own time stamp to the end of the frame that shows the next row.
 STOPWATCH = """() => {
   let pressed;
   addEventListener("keydown", (event) => { pressed = event.timeStamp; }, true);
-  new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => window.report(performance.now() - pressed))))
+  const stop = () => { window.elapsed = performance.now() - pressed; };
+  new MutationObserver(() => requestAnimationFrame(() => setTimeout(stop)))
     .observe(document.getElementById("row-title"), { childList: true });
-  window.expectRow = () => { window.shown = new Promise((resolve) => { window.report = resolve; }); };
+}"""
+# The time of the last press, once its frame has ended; null if the page was not ready and ignored the key.
+READ_STOPWATCH = """async () => {
+  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  const elapsed = window.elapsed ?? null;
+  window.elapsed = null;
+  return elapsed;
 }"""
 CLASS_KEYS = "buttons => buttons.map(button => [button.dataset.name, button.dataset.key])"
 
@@ -44,21 +52,23 @@ def key_milliseconds(page, truth, n_presses):
     page.evaluate(STOPWATCH)
     rng = random.Random(0)
     times = []
-    while len(times) < n_presses:
-        page.wait_for_selector(IDLE)
+    for _ in range(n_presses + SPARE_PRESSES):
         row = int(page.inner_text("#row-title").removeprefix("Row ").replace(",", "")) - 1
         key = dict(page.eval_on_selector_all("#classes button", CLASS_KEYS)).get(truth[row])
-        page.evaluate("expectRow()")
         time.sleep(rng.uniform(0, LONGEST_PAUSE))
         if key:
             page.keyboard.press(key)
-            times.append(page.evaluate("shown"))
         else:
             page.keyboard.press("n")
             page.keyboard.insert_text(truth[row])
             page.keyboard.press("Enter")
-            page.evaluate("shown")
-    return times
+        page.wait_for_selector(IDLE)
+        elapsed = page.evaluate(READ_STOPWATCH)
+        if key and elapsed is not None:
+            times.append(elapsed)
+        if len(times) == n_presses:
+            return times
+    raise RuntimeError("the page did not answer to the keys")
 
 
 def table_to_label(settings):
