@@ -73,7 +73,7 @@ def test_a_sheet_given_twice_doubles_nothing_and_is_undone_at_once(project, fill
 
 def test_replaced_labels_and_words_for_nothing_are_reported(project):
     project.record([Answer(0, "old")])
-    notes = imported(project, b"row,label,note\n1,new,look\n2,NA,\n3.0,NEW ,\n").notes
+    notes = imported(project, b"row,label,note\n1,new,look\n2,NA,\n3.0,NEW ,\n4,NA,\n5,NA,\n").notes
     assert labels_of(project) == {0: "new", 2: "new"}
     assert project.answers[0].note == "look"
     assert all(words in " ".join(notes) for words in ['took "NA"', "replaces 1 earlier label", "today's order"])
@@ -118,7 +118,7 @@ def test_an_export_rebuilds_a_project_with_its_orphans_and_notes(project, tmp_pa
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"row,class\n1,a\n", 'no column "label".*--column'),
+        (b"row,class\n1,a\n", 'no column "label".*with column'),
         (b"row,label\n1,\n2,\n", "is empty"),
         (b"heat,label\n1,a\n", "does not say which rows"),
         (b"row,label\n1,a\n0,b\n201,c\n", 'row 2 of .*: "0" is not a row number from 1 to 200.*1 more'),

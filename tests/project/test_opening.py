@@ -148,5 +148,5 @@ def test_a_bad_option_or_table_is_not_remembered(tmp_path):
         load_project(table, roles={"ignore": ["hots"]})
     assert list(tmp_path.iterdir()) == [table]
     load_project(table, roles={"ignore": ["hours"]})
-    with pytest.raises(InputError, match="remembers --ignore 'hours'"):
+    with pytest.raises(InputError, match='remembers ignore="hours"'):
         reopened(table, sensors().drop("hours"))

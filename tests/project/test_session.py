@@ -82,7 +82,7 @@ def test_one_bad_answer_saves_none(table, answer, message):
 
 def test_the_class_limit_is_held_before_anything_is_saved(tmp_path):
     project = load_project(saved(sensors(1001), tmp_path), discover=False)
-    with pytest.raises(InputError, match="limit of 1,000 classes"):
+    with pytest.raises(InputError, match="more than 1,000 classes"):
         project.record([Answer(row, f"class {row}") for row in range(1001)])
     assert project.store.entries() == []
 

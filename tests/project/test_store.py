@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from rarefind.project import store as store_module
+from rarefind.project import database
 from rarefind.project.store import Entry, Store, StoreError, project_path
 
 
@@ -86,7 +86,7 @@ def test_a_deleted_file_confirms_no_answer(store):
 
 
 def test_a_lock_held_by_another_program_is_named(store, monkeypatch):
-    monkeypatch.setattr(store_module, "LOCK_SECONDS", 0.01)
+    monkeypatch.setattr(database, "LOCK_SECONDS", 0.01)
     with closing(sqlite3.connect(store.path)) as other:
         other.execute("BEGIN EXCLUSIVE")
         with pytest.raises(StoreError, match="locked"):

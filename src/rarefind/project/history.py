@@ -1,14 +1,16 @@
-"""What the log adds up to: each row's answer, and the classes."""
+"""What the log adds up to: `Answers`, with the project's actions, undo, notes and class keys."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from rarefind.errors import InputError
-from rarefind.learning.labels import name_key
-from rarefind.project.names import CLASS_KEYS
+from rarefind.learning.answers import Answers, Forgotten, Marked, MarkedAll, Renamed, Skipped, Told
+from rarefind.learning.labels import ClassNames, checked_text, name_key
 from rarefind.project.store import Entry
+from rarefind.wording import listed
 
-ANSWER_KINDS = ("label", "skip")
+MAX_NOTE_CHARACTERS = 10_000  # several pages, and well within a spreadsheet's cell
+CLASS_KEYS = "1234567890bcijklopqvwxyz"  # the other letters are the page's commands
 
 
 class History:
@@ -18,7 +20,6 @@ class History:
     ----------
     answers : dict of key to Entry
         The answer in force for each row, under its class's present name, in the order of the rows' first answers.
-    counts : Counter of class to int
     shortcuts : dict of class to str
         The key to press. A class keeps it for as long as it exists, whatever happens to the others.
     actions : dict of action to list of Entry
@@ -45,6 +46,11 @@ class History:
             self._replay()
 
     @property
+    def counts(self) -> Counter[str]:
+        """The labels of each class, in the order in which the classes were found."""
+        return Counter({str(label): count for label, count in self._state.counts.items()})
+
+    @property
     def last_action(self) -> str | None:
         return next(reversed(self.actions), None)
 
@@ -52,80 +58,90 @@ class History:
         """The answers in force, the most recently given first."""
         for action, entries in reversed(self.actions.items()):
             for entry in reversed(entries):
-                if (answer := self.answers.get(entry.key or "")) and answer.action == action:
+                answer = self.answers.get(entry.key or "")
+                if answer and answer.action == action:
                     yield answer
 
     def find_class(self, name: str) -> str | None:
         """The class of this name, whatever its case and spacing."""
-        if name in self.counts:
+        if name in self._state.counts:
             return name
-        wanted = name_key(name)
-        return next((known for known in self.counts if name_key(known) == wanted), None)
+        return ClassNames(self.counts).find(name)
 
     def known_class(self, name: str) -> str:
-        if (found := self.find_class(name)) is None:
-            listed = ", ".join(f'"{known}"' for known in self.counts) or "none yet"
-            raise InputError(f'there is no class "{name}"; the classes are: {listed}')
+        found = self.find_class(name)
+        if found is None:
+            classes = listed((f'"{known}"' for known in self.counts), most=20) or "none yet"
+            raise InputError(f'there is no class "{name}"; the classes are: {classes}')
         return found
 
     def is_normal(self, label: str) -> bool | None:
         """The role that the user has set, if any. It may have been set before the class was found."""
-        return self._roles.get(name_key(label), self._default_role)
+        return self._state.role_of(label)
 
     def _replay(self) -> None:
+        self._state = Answers(role_key=name_key)
         self.answers: dict[str, Entry] = {}
-        self.counts: Counter[str] = Counter()
-        self._roles: dict[str, bool] = {}
-        self._default_role: bool | None = None
         self.shortcuts: dict[str, str] = {}
         for entries in self.actions.values():
             for entry in entries:
                 self._apply(entry)
 
     def _apply(self, entry: Entry) -> None:
-        key, label, value = entry.key or "", entry.label or "", entry.value or ""
-        if entry.kind in ANSWER_KINDS:
-            replaced = [self.answers.get(key), self.answers.pop(value, None)]
-            self.answers[key] = entry
-            self._count(entry)
-            for answer in replaced:
-                self._uncount(answer)
+        if entry.kind in ("label", "skip"):
+            self._answer(entry)
         elif entry.kind == "forget":
-            self._uncount(self.answers.pop(key, None))
-        elif entry.kind == "mark" and label:
-            self._roles[name_key(label)] = value == "normal"
+            self._forget(entry.key or "")
+        elif entry.kind == "mark" and entry.label:
+            self._state.apply(Marked(entry.label, entry.value == "normal"))
         elif entry.kind == "mark":
-            self._roles, self._default_role = {}, value == "normal"
-        elif entry.kind == "rename" and label in self.counts and label != value:
-            self._rename(label, value)
+            self._state.apply(MarkedAll(entry.value == "normal"))
+        elif entry.kind == "rename":
+            self._rename(entry.label or "", entry.value or "")
 
-    def _count(self, answer: Entry) -> None:
-        if (label := answer.label) is None:
-            return
-        if label not in self.counts:
-            free = [key for key in CLASS_KEYS if key not in self.shortcuts.values()]
-            if label.isdecimal():  # a class named 3 is on the key 3 or on a letter, never on another digit
-                free = [key for key in free if key == label or key.isalpha()]
-            if free:
-                self.shortcuts[label] = label if label in free else free[0]
-        self.counts[label] += 1
+    def _answer(self, entry: Entry) -> None:
+        key = entry.key or ""
+        if entry.label is None:
+            self._state.apply(Skipped(key))
+        else:
+            if entry.label not in self._state.counts:
+                self._give_shortcut(entry.label)
+            self._state.apply(Told(key, entry.label))
+        self._free_shortcut(self.answers.get(key))
+        self.answers[key] = entry
+        if entry.value:  # the key that the row had when it was last answered
+            self._forget(entry.value)
 
-    def _uncount(self, answer: Entry | None) -> None:
-        if answer and (label := answer.label) is not None:
-            self.counts[label] -= 1
-            if not self.counts[label]:
-                del self.counts[label]
-                self.shortcuts.pop(label, None)
+    def _forget(self, key: str) -> None:
+        self._state.apply(Forgotten(key))
+        self._free_shortcut(self.answers.pop(key, None))
 
     def _rename(self, old: str, new: str) -> None:
-        role, shortcut = self._roles.pop(name_key(old), None), self.shortcuts.pop(old, None)
-        if new in self.counts:  # in a merge, the receiving class keeps its place, key and role
-            self.counts[new] += self.counts.pop(old)
-        else:
-            self.counts = Counter({new if label == old else label: n for label, n in self.counts.items()})
-            self._roles |= {} if role is None else {name_key(new): role}
-            self.shortcuts |= {} if shortcut is None else {new: shortcut}
+        if old == new:
+            return
+        shortcut = self.shortcuts.pop(old, None)
+        if shortcut is not None and new not in self._state.counts:
+            self.shortcuts[new] = shortcut
+        self._state.apply(Renamed(old, new))
         self.answers |= {key: entry._replace(label=new) for key, entry in self.answers.items() if entry.label == old}
+
+    def _give_shortcut(self, label: str) -> None:
+        free = [key for key in CLASS_KEYS if key not in self.shortcuts.values()]
+        if label.isdecimal():  # a class named 3 is on the key 3 or on a letter, never on another digit
+            free = [key for key in free if key == label or key.isalpha()]
+        if label in free:
+            self.shortcuts[label] = label
+        elif free:
+            self.shortcuts[label] = free[0]
+
+    def _free_shortcut(self, replaced: Entry | None) -> None:
+        if replaced and replaced.label is not None and replaced.label not in self._state.counts:
+            self.shortcuts.pop(replaced.label, None)
+
+
+def note_text(typed: str) -> str | None:
+    """A note as it is stored; `None` if it is blank."""
+    return checked_text(typed, "note", MAX_NOTE_CHARACTERS).strip() or None
 
 
 def describe(entries: list[Entry]) -> str:
@@ -136,10 +152,11 @@ def describe(entries: list[Entry]) -> str:
     if len(entries) > 1:
         return f"{len(entries):,} answers given together"
     row = f"row {first.row:,}" if first.row else "a row that is gone"
+    role = "normal" if first.value == "normal" else "of interest"
     return {
         "label": f'{row} labelled "{first.label}"',
         "skip": f"{row} skipped",
         "forget": f"answer removed from {row}",
         "rename": f'"{first.label}" renamed to "{first.value}"',
-        "mark": f'"{first.label}" set as {"normal" if first.value == "normal" else "of interest"}',
+        "mark": f'"{first.label}" set as {role}',
     }[first.kind]

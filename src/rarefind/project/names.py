@@ -1,10 +1,5 @@
-"""Notes and class keys."""
+"""The earlier home of `note_text`."""
 
-from rarefind.learning.labels import checked_text
+from rarefind.project.history import CLASS_KEYS, note_text
 
-MAX_NOTE_CHARACTERS = 10_000
-CLASS_KEYS = "1234567890bcijklopqvwxyz"  # the other letters are the page's commands
-
-
-def note_text(typed: str) -> str | None:
-    return checked_text(typed, "note", MAX_NOTE_CHARACTERS).strip() or None
+__all__ = ["CLASS_KEYS", "note_text"]

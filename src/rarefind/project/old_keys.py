@@ -6,7 +6,7 @@ This module tries the combinations of those shifts, the fewest first. Keys have 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import combinations, islice
@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from rarefind.frames.formats import AmbiguousCell, Format
 from rarefind.frames.keys import row_keys
 from rarefind.frames.parsing import type_column
-from rarefind.frames.spelling import AmbiguousCell, Spelling
 
 MOST_COMBINATIONS = 5_000  # every choice among a dozen readings
 MOST_SUMS = 10**9  # rows times combinations; about ten seconds
@@ -32,9 +32,8 @@ class Reading(NamedTuple):
     """A table as one set of options reads it."""
 
     typed: pl.DataFrame
-    written: pl.DataFrame  # the same rows and columns, as text where the file holds text
-    hint: Spelling  # the user's decimal mark and date order
-    is_workbook: bool
+    written: Callable[[], pl.DataFrame]  # the same rows and columns, as text where the file holds text
+    hint: Format  # the user's decimal mark and date order
 
 
 class _Shift(NamedTuple):
@@ -51,7 +50,7 @@ def find_old_keys(reading: Reading, keys: Sequence[str], hints: Sequence[int | N
     found: list[int | None] = [None] * len(keys)
     missing = set(range(len(keys)))
     n_tries = min(MOST_COMBINATIONS, MOST_SUMS // max(len(today), 1))
-    for shifts in islice(_combinations(_shifts(reading)), n_tries):
+    for shifts in islice(_combinations(reading), n_tries):
         sums = today.copy()
         for shift in shifts:
             sums += shift.amounts
@@ -71,10 +70,12 @@ def find_old_keys(reading: Reading, keys: Sequence[str], hints: Sequence[int | N
     return found
 
 
-def _combinations(shifts: list[_Shift]) -> Iterator[tuple[_Shift, ...]]:
+def _combinations(reading: Reading) -> Iterator[tuple[_Shift, ...]]:
     """The sets of shifts in which no column is read twice, the smallest first."""
+    yield ()  # before the file is read again
+    shifts = _shifts(reading)
     n_columns = len({name for shift in shifts for name in shift.columns})
-    for size in range(n_columns + 1):
+    for size in range(1, n_columns + 1):
         for chosen in islice(combinations(shifts, size), MOST_COMBINATIONS):
             names = [name for shift in chosen for name in shift.columns]
             if len(names) == len(set(names)):
@@ -84,11 +85,11 @@ def _combinations(shifts: list[_Shift]) -> Iterator[tuple[_Shift, ...]]:
 def _shifts(reading: Reading) -> list[_Shift]:
     """Each other reading of each column. Before them, each reading of all the columns of one type at once."""
     alike = defaultdict(list)
-    for position, column in enumerate(reading.typed):
-        others = dict(_readings(column, reading.written.get_column(column.name, default=column), reading.hint))
-        if reading.is_workbook:
-            others["merged"] = _without_merged_cells(reading.typed, position)
-        for way, cells in others.items():
+    written = reading.written()
+    if len(written) != len(reading.typed):  # a row of totals is known by its numbers
+        written = reading.typed
+    for column in reading.typed:
+        for way, cells in _readings(column, written[column.name], reading.hint):
             if cells.dtype == column.dtype and cells.equals(column):
                 continue
             amounts = _column_sums(cells.alias(column.name)) - _column_sums(column)
@@ -102,7 +103,7 @@ def _shifts(reading: Reading) -> list[_Shift]:
     return together + [shift for shifts in alike.values() for shift in shifts]
 
 
-def _readings(column: pl.Series, written: pl.Series, hint: Spelling) -> Iterator[tuple[str, pl.Series]]:
+def _readings(column: pl.Series, written: pl.Series, hint: Format) -> Iterator[tuple[str, pl.Series]]:
     """The cells that the release could have read where today's reader gives `column`, each under a name."""
     if column.dtype == pl.Duration:
         yield "date in 1900", column.to_frame().select(WORKBOOK_DAY_ZERO + pl.first()).to_series()
@@ -121,7 +122,7 @@ def _readings(column: pl.Series, written: pl.Series, hint: Spelling) -> Iterator
         yield "gap", _without_rare_spellings(column, written)
 
 
-def _typed(way: str, text: pl.Series, hint: Spelling) -> Iterator[tuple[str, pl.Series]]:
+def _typed(way: str, text: pl.Series, hint: Format) -> Iterator[tuple[str, pl.Series]]:
     with suppress(AmbiguousCell):
         yield way, type_column(text, hint).values
 
@@ -138,20 +139,7 @@ def _without_rare_spellings(column: pl.Series, written: pl.Series) -> pl.Series:
     """The release took a cell for a gap if it could not read it and could read most others."""
     forms = written.str.replace_all("[0-9]+", "0")
     is_rare = forms != forms.drop_nulls().mode().sort().first()
-    return _with_gaps(column, is_rare)
-
-
-def _without_merged_cells(frame: pl.DataFrame, position: int) -> pl.Series:
-    """The release left a merged range empty but for its first cell."""
-    column = frame.to_series(position)
-    is_repeat = column == column.shift(1)
-    if position and (left := frame.to_series(position - 1)).dtype == column.dtype:
-        is_repeat |= column == left
-    return _with_gaps(column, is_repeat)
-
-
-def _with_gaps(column: pl.Series, is_gap: pl.Series) -> pl.Series:
-    return column.to_frame().select(pl.when(~is_gap.fill_null(False)).then(pl.first())).to_series()
+    return column.to_frame().select(pl.when(~is_rare.fill_null(False)).then(pl.first())).to_series()
 
 
 def _column_sums(column: pl.Series) -> np.ndarray:

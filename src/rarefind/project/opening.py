@@ -1,20 +1,23 @@
 """Open a table with its project, under the options that the project remembers."""
 
-import zipfile
+import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from rarefind.errors import InputError
+from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
-from rarefind.frames.spelling import Spelling
+from rarefind.frames.formats import Format
 from rarefind.project.old_keys import Reading
+from rarefind.project.rows import json_cells
 from rarefind.project.session import Project
 from rarefind.project.store import SUFFIX, Store, project_path
+from rarefind.reading.options import columns_as_written
 from rarefind.reading.table import Table, load_table
-from rarefind.wording import counted
+from rarefind.wording import counted, listed
 
 Options = Mapping[str, Any]
 
@@ -27,25 +30,35 @@ def load_project(
     roles: Options | None = None,
     create: bool = True,
     discover: bool = True,
+    hold: bool = False,
 ) -> Project:
     """Options that are given replace remembered ones; an empty one clears.
 
-    Nothing is created or remembered unless the table can be used. Without `discover` the table is not encoded
-    until questions are asked, which is quicker for a command that asks none.
+    Nothing is created or remembered unless the table can be used. With `hold`, nothing at all is written until
+    `Project.save`, so that a command that fails changes nothing. Without `discover` the table is not encoded until
+    questions are asked, which is quicker for a command that asks none.
     """
     store = Store(project_path(table, path))
     is_new = not store.path.exists()
     if is_new and not create:
-        missing = (
-            f"{table} has no labels yet: there is no file {store.path}" if table.exists() else f"there is no {table}"
-        )
-        raise InputError(f"{missing}; start with `rarefind label`, or name an earlier project with --project")
+        raise _no_project(table, store.path)
+    store.hold()
     settings = store.settings()
-    reading, roles = _updated(settings.get("reading", {}), reading), _updated(settings.get("roles", {}), roles)
+    reading = _updated(settings.get("reading", {}), reading)
+    roles = _updated(settings.get("roles", {}), roles)
     try:
         frame, notes = _load(table, reading, roles)
-        layouts, layout = settings.get("layouts", []), {"reading": reading, "roles": roles, "columns": frame.columns}
-        project = Project(store, frame, table.name, roles, lambda: _earlier_views(table, frame, layout, layouts))
+        layout = {"reading": reading, "roles": roles, "columns": frame.columns}
+        layouts = [layout, *(other for other in reversed(settings.get("layouts", [])) if other != layout)]
+        project = Project(
+            store,
+            frame,
+            table.name,
+            roles,
+            hint=_hint(reading),
+            earlier_id=settings.get("id_column"),
+            earlier_readings=partial(_earlier_readings, table, frame, layouts),
+        )
         if discover:
             _ = project.discovery
         id_column = project.index.id_column
@@ -54,25 +67,33 @@ def load_project(
     if is_new:
         notes += _stray_projects(store.path)
         store.create()
-    now: dict[str, Any] = {"reading": reading, "roles": roles, "id_column": id_column}
-    now["layouts"] = layouts if layout in layouts else [*layouts, layout]
-    if now != {name: settings.get(name) for name in now}:
-        store.remember(now)
+    now = {"reading": reading, "roles": roles, "id_column": id_column, "layouts": layouts[::-1]}
+    store.remember({name: value for name, value in now.items() if value != settings.get(name)})
     project.refresh()
+    if roles != settings.get("roles"):
+        _drop_kept_cells(store, project.index.ignored)
+    if not hold:
+        project.save()
     project.notes = notes + _changes(project)
     return project
+
+
+def _no_project(table: Path, path: Path) -> InputError:
+    missing = f"{table} has no labels yet: there is no file {path}" if table.exists() else f"there is no {table}"
+    return InputError(f"{missing}; start with `rarefind label`, or name an earlier project with {option('project')}")
 
 
 def _changes(project: Project) -> list[str]:
     """What has become of the answered rows since they were answered."""
     notes = []
-    if n_gone := sum(answer.label is not None for answer in project.orphans):
+    n_gone = sum(answer.label is not None for answer in project.orphans)
+    if n_gone:
         notes.append(
             f"{counted(n_gone, 'label')} {'has' if n_gone == 1 else 'have'} no row in {project.name} any more; "
             "such labels are kept, `rarefind export` lists them, and they count again if their rows come back"
         )
     if project.edited:
-        rows = ", ".join(f"{row + 1:,}" for row in sorted(project.edited)[:5]) + ", …" * (len(project.edited) > 5)
+        rows = listed((f"{row + 1:,}" for row in sorted(project.edited)), most=5)
         notes.append(
             f'{counted(len(project.edited), "answer")} followed the id in "{project.index.id_column}" '
             f"to a row whose cells have changed: row {rows}"
@@ -80,48 +101,90 @@ def _changes(project: Project) -> list[str]:
     return notes
 
 
+def _drop_kept_cells(store: Store, ignored: set[str]) -> None:
+    """Take a column that is ignored from now on out of the rows that were kept before."""
+    if not ignored:
+        return
+    names = set(map(plain_name, ignored))
+    trimmed = []
+    for kept in store.kept_rows().values():
+        cells = json.loads(kept.cells or "{}")
+        rest = {name: cell for name, cell in cells.items() if plain_name(name) not in names}
+        if len(rest) < len(cells):
+            trimmed.append(kept._replace(cells=json_cells(rest), is_whole=0))
+    store.keep(trimmed)
+
+
 def _updated(remembered: Options, given: Options | None) -> dict[str, Any]:
     return {name: value for name, value in {**remembered, **(given or {})}.items() if value not in ("", [""], [])}
 
 
 def _load(table: Path, reading: Options, roles: Options) -> Table:
-    as_written = [*roles.get("ignore", ()), *roles.get("categorical", ()), *filter(None, [roles.get("id")])]
-    return load_table(table, text=as_written, **reading)
+    return load_table(table, text=columns_as_written(roles), **reading)
+
+
+def _hint(reading: Options) -> Format:
+    return Format(decimal=reading.get("decimal", ""), date_order=reading.get("date_order", "").lower())
 
 
 def _remembered(settings: Options) -> str:
-    options = {**settings.get("reading", {}), **settings.get("roles", {})}
-    listed = " ".join(
-        f"--{name.replace('_', '-')} {value!r}"
-        for name, values in options.items()
-        for value in (values if isinstance(values, list) else [values])
-    )
-    return f"\nThe project remembers {listed}. Give an option again to change it, or as '' to drop it." * bool(listed)
+    options = []
+    for name, value in (settings.get("reading", {}) | settings.get("roles", {})).items():
+        values = value if isinstance(value, list) else [value]
+        options += [option(name, one) for one in values]
+    if not options:
+        return ""
+    return f"\nThe project remembers {' '.join(options)}. Give an option again to change it, or as '' to drop it."
 
 
-def _earlier_views(table: Path, frame: pl.DataFrame, now: Options, layouts: list[Options]) -> Iterator[Reading]:
-    """Today's rows, also without the columns added since, and under the options of the time."""
-    for layout in [now, *(layout for layout in reversed(layouts) if layout != now)]:
-        options = layout["reading"]
-        try:
-            is_read_alike = all(layout[part] == now[part] for part in ("reading", "roles"))
-            view = frame if is_read_alike else _load(table, options, layout["roles"]).frame
-        except InputError:  # the options were changed because the file had changed
-            view = frame
-            options = now["reading"]
-        written = load_table(table, text=view.columns, **options).frame
-        wanted = set(map(plain_name, layout["columns"]))
-        kept = [column for column in view if plain_name(column.name) in wanted]
-        if len(view) == len(frame) and len(kept) == len(wanted):
-            hint = Spelling(decimal=options.get("decimal", ""), date_order=options.get("date_order", "").lower())
-            typed = pl.DataFrame(kept)
-            yield Reading(typed, written if len(written) == len(view) else typed, hint, zipfile.is_zipfile(table))
+def _earlier_readings(table: Path, frame: pl.DataFrame, layouts: list[Options]) -> Iterator[Reading]:
+    """Today's rows under each set of options and columns that the project has had. `layouts` starts with today's."""
+    now = layouts[0]
+    for layout in layouts:
+        options = now["reading"]
+        typed = frame
+        if (layout["reading"], layout["roles"]) != (now["reading"], now["roles"]):
+            try:
+                typed = _load(table, layout["reading"], layout["roles"]).frame
+                options = layout["reading"]
+            except InputError:  # the options were changed because the file had changed
+                pass
+        names = _earlier_names(typed.columns, layout["columns"])
+        if names and len(typed) == len(frame):
+            yield Reading(
+                typed=_renamed(typed, names),
+                written=partial(_written, table, options, names),
+                hint=_hint(options),
+            )
+
+
+def _written(table: Path, options: Options, names: dict[str, str]) -> pl.DataFrame:
+    return _renamed(load_table(table, text=list(names), **options).frame, names)
+
+
+def _renamed(frame: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
+    return pl.DataFrame([frame[name].alias(earlier) for name, earlier in names.items()])
+
+
+def _earlier_names(columns: list[str], earlier: list[str]) -> dict[str, str]:
+    """The earlier name of each of today's columns that had one, taking renamed ones in order. Empty if one is lost."""
+    plain_earlier = set(map(plain_name, earlier))
+    plain_now = set(map(plain_name, columns))
+    names = {name: name for name in columns if plain_name(name) in plain_earlier}
+    lost = [name for name in earlier if plain_name(name) not in plain_now]
+    new = [name for name in columns if name not in names]
+    if not lost:
+        return names
+    if len(lost) == len(new):
+        return names | dict(zip(new, lost, strict=True))
+    return {}
 
 
 def _stray_projects(path: Path) -> list[str]:
     """A table that was renamed leaves its project behind, and would otherwise seem to have lost its labels."""
     strays = [other for other in sorted(path.parent.glob(f"*{SUFFIX}")) if not other.with_suffix("").exists()]
     return [
-        f"this starts a new project; {other.name} has no table beside it, and --project {other} would resume it"
+        f"this starts a new project; {other.name} has no table beside it, "
+        f"and {option('project', str(other))} would resume it"
         for other in strays[:3]
     ]

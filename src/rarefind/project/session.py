@@ -1,21 +1,21 @@
 """A table with its project file: the answers by row, and the next questions."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rarefind.encoding.columns import Column
 from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
-from rarefind.learning.labels import class_name, name_key
-from rarefind.limits import MAX_CLASSES
-from rarefind.project.history import History, describe
-from rarefind.project.names import note_text
-from rarefind.project.rows import EarlierViews, Place, RowIndex
-from rarefind.project.store import Entry, Store
+from rarefind.frames.formats import UNKNOWN, Format
+from rarefind.learning.labels import ClassNames, class_name
+from rarefind.project.following import EarlierReadings, Follower, Place
+from rarefind.project.history import History, describe, note_text
+from rarefind.project.rows import RowIndex
+from rarefind.project.store import Entry, KeptRow, Store
 
 if TYPE_CHECKING:
     from rarefind.discovery.loop import Discovery
@@ -29,10 +29,17 @@ class Answer(NamedTuple):
     note: str | None = None
 
 
+class Orphan(NamedTuple):
+    """An imported answer whose row is not in the table."""
+
+    entry: Entry
+    kept: KeptRow
+
+
 class Project:
     """One process's view of a table and its labels. It is not thread-safe.
 
-    Every change goes to the project file first and is read back from there, like the changes of other processes.
+    Every change goes to the store first and is read back from there, like the changes of other processes.
 
     Attributes
     ----------
@@ -54,22 +61,40 @@ class Project:
         frame: pl.DataFrame,
         name: str,
         roles: Mapping[str, Any],
-        earlier_views: EarlierViews = tuple,
+        *,
+        hint: Format = UNKNOWN,
+        earlier_id: str | None = None,
+        earlier_readings: EarlierReadings = tuple,
     ) -> None:
-        self.store, self.frame, self.name = store, frame, name
+        self.store = store
+        self.frame = frame
+        self.name = name
+        self.hint = hint
         self.history = History()
         self.answers: dict[int, Entry] = {}
         self.orphans: list[Entry] = []
         self.edited: set[int] = set()
         self.notes: list[str] = []
         self.flagged = np.empty(0, np.intp)
-        self._encoder, self._earlier_views = Encoder(**roles), earlier_views
+        self._encoder = Encoder(**roles)
+        self._earlier_id = None if roles.get("id") else earlier_id
+        self._earlier_readings = earlier_readings
         self._places: dict[tuple[str | None, int | None], Place | None] = {}
+        self._by_key: dict[str, Entry] = {}  # the same answers, by their rows' keys today
         self._n_replayed = 0
 
     @cached_property
     def index(self) -> RowIndex:
-        return RowIndex(self.frame, self._fitted_encoder().id_column_, self._earlier_views)
+        """The id column is the one that the user names, else the one that the project had, else a guess."""
+        ignored = [column.name for column in self.columns if column.role == "ignored"]
+        id_column = self._fitted_encoder().id_column_
+        if self._earlier_id in self.frame.columns and self._earlier_id not in ignored:
+            id_column = self._earlier_id
+        return RowIndex(self.frame, id_column, ignored)
+
+    @cached_property
+    def follower(self) -> Follower:
+        return Follower(self.index, self.hint, self._earlier_readings)
 
     @property
     def columns(self) -> list[Column]:
@@ -80,38 +105,44 @@ class Project:
     def discovery(self) -> "Discovery":
         """The ask/tell loop with this project's answers and roles. Give answers to the project, not to it."""
         discovery = self._discovery
-        if self._n_replayed != self.history.n_entries:
-            discovery.clear()
-            for row, answer in self.answers.items():
-                if answer.label is None:
-                    discovery.skip(row)
-                else:
-                    discovery.tell(row, answer.label)
-            for label in {answer.label for answer in self.answers.values() if answer.label is not None}:
-                if (normal := self.history.is_normal(label)) is not None:
-                    discovery.mark(label, normal=normal)
-            self._n_replayed = self.history.n_entries
+        if self._n_replayed == self.history.n_entries:
+            return discovery
+        discovery.clear()
+        for row, answer in self.answers.items():
+            if answer.label is None:
+                discovery.skip(row)
+            else:
+                discovery.tell(row, answer.label)
+        for label in {answer.label for answer in self.answers.values() if answer.label is not None}:
+            normal = self.history.is_normal(label)
+            if normal is not None:
+                discovery.mark(label, normal=normal)
+        self._n_replayed = self.history.n_entries
         return discovery
+
+    def save(self) -> None:
+        """Write what has been held back, all of it or none. From then on, each change is written at once."""
+        self.store.save()
+        if self.store.entries(after=self.history.n_entries):  # another process wrote meanwhile, and so came first
+            self.history = History()
+            self._n_replayed = -1
+            self.refresh()
 
     def refresh(self) -> None:
         """Take in what has been added to the log, by this process or another."""
-        if not (entries := self.store.entries(after=self.history.n_entries)):
+        is_first = not self.history.n_entries
+        entries = self.store.entries(after=self.history.n_entries)
+        if not entries:
             return
-        unplaced = {(e.key, e.row): e for e in entries if e.key and (e.key, e.row) not in self._places}
-        self._places.update(zip(unplaced, self.index.locate(list(unplaced.values())), strict=True))
         self.history.extend(entries)
-        self.answers, self.orphans, self.edited = {}, [], set()
-        for answer in self.history.answers.values():
-            place = self._places[answer.key, answer.row]
-            if place is None:
-                self.orphans.append(answer)
-                continue
-            if rival := self.answers.get(place.row):  # two rows have become one; the later answer holds
-                older, answer = sorted([rival, answer], key=lambda entry: entry.time)
-                self.orphans.append(older)
-            self.answers[place.row] = answer
-            if place.is_edited:
-                self.edited.add(place.row)
+        unplaced = [answer for answer in self.history.answers.values() if (answer.key, answer.row) not in self._places]
+        if unplaced:
+            kept_rows = self.store.kept_rows(None if is_first else [answer.key or "" for answer in unplaced])
+            places = self.follower.locate(unplaced, kept_rows)
+            self._places.update(zip(((answer.key, answer.row) for answer in unplaced), places, strict=True))
+            if findings := self.follower.findings(unplaced, places, kept_rows):
+                self.store.keep(findings)
+        self._seat_answers()
 
     def row_of(self, answer: Entry) -> int | None:
         place = self._places.get((answer.key, answer.row))
@@ -119,7 +150,11 @@ class Project:
 
     def answer_at(self, row: int) -> Entry | None:
         """The row's answer, which may have been given for an identical row."""
-        return self.answers.get(row) or self.history.answers.get(self.index.keys([self.checked_row(row)])[0])
+        return self.answers.get(row) or self._by_key.get(self.index.keys([self.checked_row(row)])[0])
+
+    def answers_at(self, rows: Sequence[int]) -> list[Entry | None]:
+        """`answer_at` for many rows."""
+        return [self._by_key.get(key) for key in self.index.keys(rows)]
 
     def checked_row(self, row: int) -> int:
         if not 0 <= row < len(self.frame):
@@ -127,42 +162,42 @@ class Project:
         return row
 
     def ask(self, n: int = 1, goal: str = "discover", like: str | None = None) -> list[int]:
-        """Up to `n` unanswered rows, no two of them identical. The goals are `Discovery.ask`'s, and "unknown"."""
+        """Up to `n` unanswered rows, no two of them identical. The goals are `Discovery.ask`'s."""
+        if like is not None:
+            like = self.history.known_class(like)
         if goal == "unknown":
-            return self._unlike_flagged_rows(n)
-        like = None if like is None else self.history.known_class(like)
+            self.discovery.flag(self.flagged)
         rows = self.discovery.ask(min(n, len(self.frame)), goal=goal, like=like).tolist()
         keys = self.index.keys(rows)
-        if len(set(keys)) == len(keys) and self._answered_keys().isdisjoint(keys):
+        if len(set(keys)) == len(keys) and self._by_key.keys().isdisjoint(keys):
             return rows
         # Only repeated rows are left, and identical ones need no answer of their own.
         all_keys = self.index.all_keys
-        is_open = ~all_keys.is_in(list(self._answered_keys()))
+        is_open = ~all_keys.is_in(list(self._by_key))
         order = pl.concat([pl.Series(rows, dtype=pl.UInt32), is_open.arg_true()])
         return order.filter(is_open.gather(order) & all_keys.gather(order).is_first_distinct())[:n].to_list()
 
     def has_run_dry(self, label: str) -> bool:
         return self.discovery.has_run_dry(self.history.known_class(label))
 
-    def record(self, answers: Sequence[Answer], action: str | None = None, *, orphans: Sequence[Entry] = ()) -> int:
+    def record(self, answers: Sequence[Answer], action: str | None = None, *, orphans: Sequence[Orphan] = ()) -> int:
         """Save these answers as one action, and return how many of them change anything."""
         self.refresh()
         rows = [self.checked_row(answer.row) for answer in answers]
-        spelled = self._speller()
-        changes = []
-        for answer, entry in zip(answers, self.index.identify(rows), strict=True):
-            earlier = self.answers.get(answer.row) or self.history.answers.get(entry.key or "")
-            old_key = earlier.key if earlier and earlier.key != entry.key else None
-            changes.append((entry._replace(label=answer.label, note=answer.note, value=old_key), earlier))
-        changes += [(entry, self.history.answers.get(entry.key or "")) for entry in orphans]
-        entries = []
-        for entry, earlier in changes:
-            label = None if entry.label is None else spelled(entry.label)
-            note = note_text(entry.note) if entry.note is not None else earlier.note if earlier else None
-            if earlier is None or (earlier.label, earlier.note) != (label, note):
-                entries.append(entry._replace(kind="skip" if label is None else "label", label=label, note=note))
-        self._append(entries, action)
-        return len(entries)
+        names = ClassNames(self.history.counts)
+        changes: list[tuple[Entry, KeptRow]] = []
+        for answer, id, kept in zip(answers, self.index.ids(rows), self.follower.kept_rows(rows), strict=True):
+            earlier = self._by_key.get(kept.key)
+            old_key = earlier.key if earlier and earlier.key != kept.key else None
+            given = Entry("", answer.label, old_key, answer.note, kept.key, answer.row + 1, id)
+            if entry := _as_change(given, earlier, names):
+                changes.append((entry, kept))
+                self._places[entry.key, entry.row] = Place(answer.row)
+        for given, kept in orphans:
+            if entry := _as_change(given, self.history.answers.get(kept.key), names):
+                changes.append((entry, kept))
+        self._append([entry for entry, _ in changes], action, [kept for _, kept in changes])
+        return len(changes)
 
     def forget(self, row: int, action: str | None = None) -> None:
         """Make a row unanswered again."""
@@ -173,10 +208,10 @@ class Project:
     def rename(self, old: str, new: str, action: str | None = None) -> str:
         """Rename a class, or merge it into the class `new` if there is one. Returns the name as it is spelled."""
         self.refresh()
-        old, new = self.history.known_class(old), class_name(new)
-        if name_key(new) != name_key(old):
-            new = self.history.find_class(new) or new
-        self._append([Entry("rename", old, new)] * (new != old), action)
+        old = self.history.known_class(old)
+        new = ClassNames(label for label in self.history.counts if label != old).find(new) or class_name(new)
+        if new != old:
+            self._append([Entry("rename", old, new)], action)
         return new
 
     def mark(self, label: str, *, normal: bool, action: str | None = None) -> None:
@@ -186,21 +221,28 @@ class Project:
     def set_normal(self, labels: Iterable[str]) -> None:
         """Set these classes as normal and all others, present and future, as of interest."""
         self.refresh()
-        entries = [Entry("mark", None, "interest"), *(Entry("mark", class_name(label), "normal") for label in labels)]
-        wanted, names = History(entries), ["", *self.history.counts, *(entry.label or "" for entry in entries)]
+        normal = [class_name(label) for label in labels]
+        entries = [Entry("mark", None, "interest"), *(Entry("mark", label, "normal") for label in normal)]
+        wanted = History(entries)
+        names = ["", *self.history.counts, *normal]  # the blank stands for the classes to come
         if any(wanted.is_normal(name) != self.history.is_normal(name) for name in names):
             self._append(entries, None)
 
     def undo(self, target: str | None = None, action: str | None = None) -> list[Entry]:
         """Take back an action, by default the last one, and return its entries; none if it is undone already."""
         self.refresh()
-        if (target := target or self.history.last_action) is None:
+        last = self.history.last_action
+        target = target or last
+        if target is None:
             raise InputError("there is nothing to undo")
-        if (entries := self.history.actions.get(target)) and target != self.history.last_action:
-            last = describe(self.history.actions[self.history.last_action or ""])
-            raise InputError(f"nothing was undone, because there is a newer change from elsewhere: {last}")
-        self._append([Entry("undo", value=target)] * bool(entries), action)
-        return entries or []
+        entries = self.history.actions.get(target)
+        if not entries:
+            return []
+        if target != last:
+            newer = describe(self.history.actions[last or ""])
+            raise InputError(f"nothing was undone, because there is a newer change from elsewhere: {newer}")
+        self._append([Entry("undo", value=target)], action)
+        return entries
 
     @cached_property
     def _discovery(self) -> "Discovery":
@@ -210,42 +252,46 @@ class Project:
         return Discovery(Pool(self.frame, self._encoder), cache=f"{self.store.path}.cache")
 
     def _fitted_encoder(self) -> Encoder:
-        return self._encoder if hasattr(self._encoder, "columns_") else self._encoder.fit(self.frame)
+        if not hasattr(self._encoder, "columns_"):
+            self._encoder.fit(self.frame)
+        return self._encoder
 
-    def _append(self, entries: list[Entry], action: str | None) -> None:
+    def _append(self, entries: list[Entry], action: str | None, kept_rows: Sequence[KeptRow] = ()) -> None:
         if entries:
-            self.store.append(entries, action)
+            self.store.append(entries, action, kept_rows)
             self.refresh()
 
-    def _answered_keys(self) -> set[str]:
-        return set(self.index.keys(list(self.answers)))
+    def _seat_answers(self) -> None:
+        """Give each row its answer. Of two that have come to one row, the row's own holds, or else the later."""
+        answers = list(self.history.answers.values())
+        places = [self._places[answer.key, answer.row] for answer in answers]
+        rows = [place.row for place in places if place is not None]
+        key_of = dict(zip(rows, self.index.keys(rows), strict=True))
+        seated: dict[str, tuple[Entry, Place]] = {}
+        self.orphans = []
+        for answer, place in zip(answers, places, strict=True):
+            if place is None:
+                self.orphans.append(answer)
+                continue
+            key = key_of[place.row]
+            rival = seated.get(key)
+            if rival and (rival[0].key == key, rival[0].time) > (answer.key == key, answer.time):
+                self.orphans.append(answer)
+                continue
+            if rival:
+                self.orphans.append(rival[0])
+            seated[key] = answer, place
+        self._by_key = {key: answer for key, (answer, _) in seated.items()}
+        self.answers = {place.row: answer for answer, place in seated.values()}
+        self.edited = {place.row for _, place in seated.values() if place.is_edited}
 
-    def _speller(self) -> Callable[[str], str]:
-        """A function from a typed name to its class's spelling, which also holds the number of classes to the limit."""
-        spellings = {name_key(label): label for label in self.history.counts}
 
-        def spelled(typed: str) -> str:
-            name = class_name(typed)
-            name = spellings.setdefault(name_key(name), name)
-            if len(spellings) > MAX_CLASSES:
-                raise InputError(f'"{name}" would pass the limit of {MAX_CLASSES:,} classes; merge some first')
-            return name
-
-        return spelled
-
-    def _unlike_flagged_rows(self, n: int) -> list[int]:
-        """Each time the flagged row farthest from those answered, so that one large new class cannot fill the list."""
-        from rarefind.neighbors.gaps import sq_dist_to_nearest
-
-        pool, answered = self.discovery.pool, list(self.answers)
-        is_open = ~np.isin(pool.point_of[self.flagged], pool.point_of[answered])
-        if not len(candidates := self.flagged[is_open]):
-            return []
-        points = pool.robust[pool.point_of[candidates]]
-        gaps = sq_dist_to_nearest(points, pool.robust[pool.point_of[answered]])
-        rows: list[int] = []
-        while len(rows) < n and (gaps >= 0).any():
-            rows.append(int(candidates[best := gaps.argmax()]))
-            gaps = np.minimum(gaps, sq_dist_to_nearest(points, points[[best]]))
-            gaps[pool.point_of[candidates] == pool.point_of[rows[-1]]] = -1
-        return rows
+def _as_change(given: Entry, earlier: Entry | None, names: ClassNames) -> Entry | None:
+    """The entry as it is stored, unless it says what the row's earlier answer does."""
+    label = None if given.label is None else names.add(given.label)
+    note = None if earlier is None else earlier.note
+    if given.note is not None:
+        note = note_text(given.note)
+    if earlier is not None and (earlier.label, earlier.note) == (label, note):
+        return None
+    return given._replace(kind="skip" if label is None else "label", label=label, note=note)

@@ -2,29 +2,50 @@
 
 import codecs
 import io
-from collections.abc import Sequence
+import json
+from collections.abc import Container, Mapping, Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
 
 import polars as pl
 
 from rarefind.frames.convert import plain_name
+from rarefind.frames.text import as_text
 from rarefind.frames.writing import write_csv
 from rarefind.project.history import History
+from rarefind.project.rows import json_cells
 from rarefind.project.session import Project
-from rarefind.project.store import Entry
+from rarefind.project.store import Entry, KeptRow, Store
+from rarefind.wording import shortened
 
 OWN_COLUMNS = ("row", "key", "reason", "label", "note")
+EXPORT_COLUMNS = ("time", "status", "old_row", "cells")  # beside those
+MOST_COLUMNS = 200  # of the table's; more than anyone scrolls through, and far below Excel's 16,384
+CELL_CHARACTERS = 16_000  # Excel's limit is 32,767 UTF-16 units, and a character can take two
+LIST_CHARACTERS = 200  # nobody reads more of an embedding
+
+
+class _Line(NamedTuple):
+    answer: Entry
+    status: str
+    old_row: int | None = None
+    cells: str | None = None
 
 
 def question_sheet(project: Project, rows: Sequence[int]) -> pl.DataFrame:
-    """`row`, `key`, the id, `reason`, the other cells, and an empty `label`."""
-    cells, id_column = project.frame[list(rows)].get_columns(), project.index.id_column
+    """`row`, `key`, the id, `reason`, the other cells, and an empty `label`. It is cut to a readable size."""
+    explanations = [project.discovery.explain(row) for row in rows]
+    id_column = project.index.id_column
+    shown = set(_shown_columns(project, [[finding.column for finding in one.columns] for one in explanations]))
+    cells = project.frame[list(rows)].get_columns()
+    taken = set(project.frame.columns)
     return pl.DataFrame(
         [
             pl.Series("row", [row + 1 for row in rows], pl.Int64),
             _text("key", project.index.keys(rows)),
-            *(_apart(column, project) for column in cells if column.name == id_column),
-            _text("reason", [project.discovery.explain(row).reason for row in rows]),
-            *(_apart(column, project) for column in cells if column.name != id_column),
+            *(_readable(_apart(column, taken)) for column in cells if column.name == id_column),
+            _readable(_text("reason", [explanation.reason for explanation in explanations])),
+            *(_readable(_apart(column, taken)) for column in cells if column.name in shown),
             _text("label", [None] * len(rows)),
         ]
     )
@@ -32,19 +53,27 @@ def question_sheet(project: Project, rows: Sequence[int]) -> pl.DataFrame:
 
 def label_sheet(project: Project, *, skipped: bool = False) -> pl.DataFrame:
     """One line an answer: the rows of the table in the order answered, then those that are gone."""
-    rows, answers = list(project.answers), list(project.answers.values())
-    found = zip(rows, answers, project.index.keys(rows), project.index.ids(rows), strict=True)
-    lines = [
-        (answer._replace(row=row + 1, key=key, id=id), "edited" if row in project.edited else "ok")
-        for row, answer, key, id in found
-    ]
-    lines += [(answer._replace(row=None), "gone") for answer in project.orphans]
+    rows = list(project.answers)
+    lines = []
+    for row, key, id in zip(rows, project.index.keys(rows), project.index.ids(rows), strict=True):
+        answer = project.answers[row]._replace(row=row + 1, key=key, id=id)
+        lines.append(_Line(answer, "edited" if row in project.edited else "ok"))
+    kept_rows = project.store.kept_rows([answer.key or "" for answer in project.orphans])
+    for answer in project.orphans:  # its number is now another row's, so it stays out of `row`
+        lines.append(_Line(answer._replace(row=None), "gone", answer.row, _kept_cells(answer, kept_rows)))
     return _answer_sheet(lines, project.index.id_column, skipped)
 
 
-def unchecked_label_sheet(history: History, id_column: str | None, *, skipped: bool = False) -> pl.DataFrame:
+def unchecked_export(store: Store, *, skipped: bool = False) -> pl.DataFrame:
     """The same without the table. `row` is where each row was when it was answered."""
-    return _answer_sheet([(answer, "unchecked") for answer in history.answers.values()], id_column, skipped)
+    kept_rows = store.kept_rows()
+    answers = History(store.entries()).answers.values()
+    lines = [_Line(answer, "unchecked", answer.row, _kept_cells(answer, kept_rows)) for answer in answers]
+    return _answer_sheet(lines, store.settings().get("id_column"), skipped)
+
+
+def unchecked_label_sheet(history: History, id_column: str | None, *, skipped: bool = False) -> pl.DataFrame:
+    return _answer_sheet([_Line(answer, "unchecked") for answer in history.answers.values()], id_column, skipped)
 
 
 def labelled_table(project: Project) -> pl.DataFrame:
@@ -54,42 +83,86 @@ def labelled_table(project: Project) -> pl.DataFrame:
     label_of = dict(zip(keys, labels, strict=True))
     column = project.index.all_keys.replace_strict(label_of, default=None, return_dtype=pl.String)
     row = pl.int_range(1, len(column) + 1, eager=True).alias("row")
-    return pl.DataFrame([row, *(_apart(cells, project) for cells in project.frame), column.alias("label")])
+    taken = set(project.frame.columns)
+    return pl.DataFrame([row, *(_apart(cells, taken) for cells in project.frame), column.alias("label")])
 
 
 def csv_bytes(sheet: pl.DataFrame, *, for_excel: bool = False) -> bytes:
-    """Excel takes a file for UTF-8 only if it starts with a byte order mark, which plain ASCII can do without."""
-    write_csv(sheet, buffer := io.BytesIO())
-    content = buffer.getvalue()
-    return codecs.BOM_UTF8 + content if for_excel and not content.isascii() else content
+    """Only with a byte order mark does Excel take a file for UTF-8, and save what is typed into it as UTF-8."""
+    buffer = io.BytesIO()
+    if for_excel:
+        buffer.write(codecs.BOM_UTF8)
+    write_csv(sheet, buffer)
+    return buffer.getvalue()
 
 
-def sheet_name(column: str, taken: Sequence[str] = ()) -> str:
+def sheet_name(column: str, taken: Container[str] = ()) -> str:
     """What a sheet calls a column of the table: its own name, unless one of the sheet's columns has that."""
     if plain_name(column) not in OWN_COLUMNS:
         return column
-    while (column := f"{column} (table)") in taken:
-        pass
+    column = f"{column} (table)"
+    while column in taken:
+        column = f"{column} (table)"
     return column
 
 
-def _answer_sheet(lines: list[tuple[Entry, str]], id_column: str | None, skipped: bool) -> pl.DataFrame:
-    lines = [(answer, status) for answer, status in lines if skipped or answer.label is not None]
-    names = {"key": "key"}
+def exported_id_name(id_column: str) -> str:
+    if plain_name(id_column) in EXPORT_COLUMNS:
+        return f"{id_column} (table)"
+    return sheet_name(id_column)
+
+
+def _shown_columns(project: Project, rankings: list[list[str]]) -> list[str]:
+    """The columns but for the id. Of too many, each row's most telling one, then each row's second, and so on."""
+    by_rank = chain.from_iterable(zip_longest(*(ranking[:MOST_COLUMNS] for ranking in rankings)))
+    unused = [column.name for column in project.columns if not column.is_used]
+    # Columns that are not in use have no rank, and often say what a row is: its name, or a comment.
+    names = dict.fromkeys([*unused[: MOST_COLUMNS // 10], *by_rank, *project.frame.columns])
+    return [name for name in names if name not in (None, project.index.id_column)][:MOST_COLUMNS]
+
+
+def _readable(column: pl.Series) -> pl.Series:
+    if column.dtype.is_numeric() or column.dtype.is_temporal():
+        return column
+    limit = LIST_CHARACTERS if isinstance(column.dtype, pl.List | pl.Array) else CELL_CHARACTERS
+    return _text(column.name, [cell and shortened(cell, limit) for cell in as_text(column)])
+
+
+def _kept_cells(answer: Entry, kept_rows: Mapping[str, KeptRow]) -> str | None:
+    """As many of the row's cells as fit in one of a spreadsheet's."""
+    kept = kept_rows.get(answer.key or "")
+    if kept is None or kept.cells is None:
+        return None
+    fitting = {}
+    room = CELL_CHARACTERS
+    for name, cell in json.loads(kept.cells).items():
+        size = len(json_cells({name: cell}))
+        if size <= room:
+            fitting[name] = cell
+            room -= size
+    return json_cells(fitting)
+
+
+def _answer_sheet(lines: list[_Line], id_column: str | None, skipped: bool) -> pl.DataFrame:
+    """A skipped row that has a note is always listed."""
+    lines = [line for line in lines if skipped or line.answer.label is not None or line.answer.note]
+    answers = [line.answer for line in lines]
+    columns = [
+        pl.Series("row", [answer.row for answer in answers], pl.Int64),
+        _text("key", [answer.key for answer in answers]),
+    ]
     if id_column:
-        names["id"] = f"{id_column} (table)" if plain_name(id_column) in ("time", "status") else sheet_name(id_column)
-    names |= {"label": "label", "note": "note", "time": "time"}
-    return pl.DataFrame(
-        [
-            pl.Series("row", [answer.row for answer, _ in lines], pl.Int64),
-            *(_text(name, [getattr(answer, field) for answer, _ in lines]) for field, name in names.items()),
-            _text("status", [status for _, status in lines]),
-        ]
-    )
+        columns.append(_text(exported_id_name(id_column), [answer.id for answer in answers]))
+    columns += [_text(name, [getattr(answer, name) for answer in answers]) for name in ("label", "note", "time")]
+    columns.append(_text("status", [line.status for line in lines]))
+    if any(line.status in ("gone", "unchecked") for line in lines):
+        columns.append(pl.Series("old_row", [line.old_row for line in lines], pl.Int64))
+        columns.append(_text("cells", [line.cells for line in lines]))
+    return pl.DataFrame(columns)
 
 
-def _apart(column: pl.Series, project: Project) -> pl.Series:
-    return column.alias(sheet_name(column.name, project.frame.columns))
+def _apart(column: pl.Series, taken: Container[str]) -> pl.Series:
+    return column.alias(sheet_name(column.name, taken))
 
 
 def _text(name: str, cells: Sequence[str | None]) -> pl.Series:

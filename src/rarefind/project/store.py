@@ -1,46 +1,33 @@
-"""The project file: an append-only log of answers and the remembered options, in SQLite."""
+"""What a project holds: an append-only log of answers, the cells of the answered rows, and the remembered options."""
 
+import getpass
 import json
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rarefind.errors import InputError
+from rarefind.project.database import (
+    FORMAT_VERSION,
+    LOG_COLUMNS,
+    DamageError,
+    Database,
+    StoreError,
+    checksum,
+    settings_checksum,
+    verified,
+)
+
+__all__ = ["SUFFIX", "TIME_FORMAT", "Entry", "KeptRow", "Store", "StoreError", "project_path"]
 
 SUFFIX = ".rarefind"
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"rare")
-LOCK_SECONDS = 30  # a writer holds the lock for milliseconds, so only another program can make us wait this long
-
-_SCHEMA = (
-    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    """CREATE TABLE log (
-        position INTEGER PRIMARY KEY, kind TEXT NOT NULL, label TEXT, value TEXT, note TEXT,
-        key TEXT, row INTEGER, id TEXT, content_key TEXT, sketch TEXT, action TEXT NOT NULL, time TEXT NOT NULL)""",
-    "CREATE INDEX log_by_action ON log (action)",
-    "CREATE TRIGGER no_update BEFORE UPDATE ON log BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END",
-    "CREATE TRIGGER no_delete BEFORE DELETE ON log BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
-_WAYS_OUT = {
-    sqlite3.SQLITE_FULL: "the disk is full; free some space and try again",
-    sqlite3.SQLITE_IOERR: "the disk refused; check that it is connected and is not full, and try again",
-    sqlite3.SQLITE_BUSY: "another program has it locked; close that program and try again",
-    sqlite3.SQLITE_READONLY: "it or its folder is read-only; copy it to a folder of yours and name it with --project",
-    sqlite3.SQLITE_CANTOPEN: "it was moved or deleted, or its disk is full or closed to you; check, and try again",
-    sqlite3.SQLITE_NOTADB: "it is not a rarefind project; name another file with --project",
-    sqlite3.SQLITE_CORRUPT: "it is damaged; restore a copy, or start a new project and use `rarefind tell --from`",
-}
-
-
-class StoreError(InputError):
-    """The project file could not be read or written. What it held before is untouched."""
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+USER_SETTINGS = ("reading", "roles")  # the others can be worked out again
 
 
 class Entry(NamedTuple):
@@ -49,7 +36,7 @@ class Entry(NamedTuple):
     ======  =========================================================================================
     kind    meaning
     ======  =========================================================================================
-    label   the row `key` is of the class `label`; `value` is the key that the row had before an edit
+    label   the row `key` is of the class `label`; `value` is the key that the row had before a change
     skip    the row `key` is left without a class; `value` as above
     forget  the row `key` is unanswered again
     rename  the class `label` becomes, or joins, the class `value`
@@ -57,7 +44,7 @@ class Entry(NamedTuple):
     undo    the action `value` no longer counts
     ======  =========================================================================================
 
-    `row` (from 1), `id`, `content_key` and `sketch` help to find the row again: see `rows.py`.
+    `row` (from 1) and `id` are the row's at the time. Only format 1 wrote `content_key` and `sketch`.
     """
 
     kind: str
@@ -71,6 +58,32 @@ class Entry(NamedTuple):
     sketch: str | None = None
     action: str = ""
     time: str = ""
+    batch: int = 1
+    author: str | None = None
+
+
+class KeptRow(NamedTuple):
+    """An answered row's cells, and what the last search for it found."""
+
+    key: str
+    cells: str | None = None  # a JSON object of text and nulls; none for a row that has not been seen since format 1
+    id_column: str | None = None
+    is_whole: int = 0  # whether the row had no other cells, as of an ignored column
+    found_key: str | None = None  # its key then or, without `found_row`, a digest of the table that lacked it
+    found_row: int | None = None  # from 1
+    is_edited: int = 0
+
+
+@dataclass
+class _Changes:
+    settings: dict[str, Any] = field(default_factory=dict)
+    actions: dict[str, list[Entry]] = field(default_factory=dict)
+    kept_rows: dict[str, KeptRow] = field(default_factory=dict)
+
+    @property
+    def are_the_users(self) -> bool:
+        """Whether anything would be lost without them. The rest only saves later work."""
+        return bool(self.actions) or any(name in self.settings for name in USER_SETTINGS)
 
 
 def project_path(table: Path, given: Path | None = None) -> Path:
@@ -79,95 +92,184 @@ def project_path(table: Path, given: Path | None = None) -> Path:
 
 
 class Store:
-    """One project file, which any number of threads and processes may share.
-
-    Each call opens the file anew. A connection kept open would go on confirming answers into a deleted file.
-    """
+    """One project file. Whatever is read from it has been checked against its checksum."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._uri = f"{Path(os.path.realpath(path)).as_uri()}?mode=rw"
+        self._database = Database(path)
+        self._author = _login_name()
+        self._held: _Changes | None = None
+        self._is_unmade = False
+        self._is_outdated = False
+        self._n_stored = 0  # the log's entries when it was last read
 
     def create(self) -> None:
-        """Make the file unless it is there, readable by its owner alone."""
-        try:
-            os.close(os.open(os.path.realpath(self.path), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except FileExistsError:
+        """Make the file unless it is there. While changes are held, only check that it can be made."""
+        if self._held is None:
+            self._database.create()
+            self._write(_Changes())
+        else:
+            self._database.check_folder()
+            self._is_unmade = True
+
+    def hold(self) -> None:
+        """Keep all changes in memory until `save`. They are read back as if they were stored."""
+        self._held = _Changes()
+
+    def save(self) -> None:
+        """Write the held changes in one transaction, and hold no more."""
+        changes = self._held
+        if changes is None:
             return
-        except OSError as error:
-            raise StoreError(
-                f"cannot create the project {self.path}: {error.strerror}; choose another place with --project"
-            ) from error
-        self.remember({})
+        if self._is_unmade:
+            self._database.create()
+            self._write(changes)
+        elif changes.are_the_users:
+            self._write(changes)
+        elif changes.settings or changes.kept_rows or self._is_outdated:
+            with suppress(StoreError):  # a project that cannot be written can still be read
+                self._write(changes)
+        self._held = None
+        self._is_unmade = False
 
     def settings(self) -> dict[str, Any]:
-        if not self.path.exists():
-            return {}
-        with self._reading() as connection:
-            rows = connection.execute("SELECT name, value FROM settings") if connection else ()
-            return {name: json.loads(value) for name, value in rows}
-
-    def remember(self, settings: Mapping[str, Any]) -> None:
-        with self._writing() as connection:
-            rows = [(name, json.dumps(value)) for name, value in settings.items()]
-            connection.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
+        stored = self._stored_settings() if self.path.exists() else {}
+        return stored | (self._held.settings if self._held else {})
 
     def entries(self, after: int = 0) -> list[Entry]:
-        """The log, without its first `after` entries."""
-        with self._reading() as connection:
-            query = f"SELECT {', '.join(Entry._fields)} FROM log WHERE position > ? ORDER BY position"
-            return [Entry(*row) for row in connection.execute(query, [after])] if connection else []
+        """The log, without its first `after` entries. Held entries hide what others have added since."""
+        if self._held and self._held.actions:
+            held = [entry for entries in self._held.actions.values() for entry in entries]
+            if after >= self._n_stored:
+                return held[after - self._n_stored :]
+            n_stored = self._n_stored
+            stored = self._stored_entries(after)[: n_stored - after]
+            self._n_stored = n_stored
+            return stored + held
+        return self._stored_entries(after)
 
-    def append(self, entries: Iterable[Entry], action: str | None = None) -> None:
-        """Put all of the entries on disk, or none. An `action` that is in the log already changes nothing."""
-        action, time = action or secrets.token_hex(8), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        insert = f"INSERT INTO log ({', '.join(Entry._fields)}) VALUES ({', '.join('?' * len(Entry._fields))})"
-        with self._writing() as connection:
-            if not connection.execute("SELECT 1 FROM log WHERE action = ?", [action]).fetchone():
-                connection.executemany(insert, (entry._replace(action=action, time=time) for entry in entries))
+    def kept_rows(self, keys: Collection[str] | None = None) -> dict[str, KeptRow]:
+        """The kept rows with these keys, or all."""
+        held = self._held.kept_rows if self._held else {}
+        if keys is not None:
+            held = {key: held[key] for key in keys if key in held}
+        return self._stored_kept_rows(keys) | held
 
-    @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection | None]:
-        """Yields `None` for a file that is still empty."""
-        with self._connection(f"cannot read the project {self.path}") as connection:
-            connection.execute("BEGIN")
-            yield connection if self._has_schema(connection) else None
+    def remember(self, settings: Mapping[str, Any]) -> None:
+        self._change(_Changes(settings=dict(settings)))
 
-    @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._connection(f"nothing was saved to the project {self.path}") as connection:
-            # The rollback journal, unlike WAL, leaves one file that is safe to copy and works on network drives.
-            connection.execute("PRAGMA synchronous = EXTRA")
-            connection.execute("PRAGMA fullfsync = ON")
-            connection.execute("BEGIN IMMEDIATE")
-            for statement in () if self._has_schema(connection) else _SCHEMA:
-                connection.execute(statement)
-            yield connection
-            connection.execute("COMMIT")
+    def keep(self, rows: Iterable[KeptRow]) -> None:
+        """Add or replace kept rows."""
+        self._change(_Changes(kept_rows={row.key: row for row in rows}))
 
-    @contextmanager
-    def _connection(self, failure: str) -> Iterator[sqlite3.Connection]:
-        if self.path.is_dir():
-            raise StoreError(f"{failure}: it is a folder; name a file with --project")
-        try:
-            with closing(
-                sqlite3.connect(self._uri, timeout=LOCK_SECONDS, uri=True, isolation_level=None)
-            ) as connection:
-                yield connection
-        except sqlite3.Error as error:
-            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            raise StoreError(f"{failure}: {_WAYS_OUT.get(primary_code, error)}") from error
+    def append(self, entries: Iterable[Entry], action: str | None = None, rows: Iterable[KeptRow] = ()) -> None:
+        """Save all of the entries and their rows, or none. An `action` that is in the log already adds no entry."""
+        action = action or secrets.token_hex(8)
+        time = datetime.now(UTC).strftime(TIME_FORMAT)
+        stamped = [entry._replace(action=action, time=time, author=self._author) for entry in entries]
+        self._change(_Changes(actions={action: stamped}, kept_rows={row.key: row for row in rows}))
 
-    def _has_schema(self, connection: sqlite3.Connection) -> bool:
-        query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        application, version, n_objects = connection.execute(query).fetchone()
-        if not (application or n_objects):
-            return False
-        if application != APPLICATION_ID:
-            raise StoreError(f"cannot use {self.path}: {_WAYS_OUT[sqlite3.SQLITE_NOTADB]}")
-        if version > FORMAT_VERSION:
-            raise StoreError(
-                f"{self.path} has project format {version}, and this rarefind reads up to {FORMAT_VERSION}; "
-                "upgrade rarefind"
-            )
-        return True
+    def _change(self, changes: _Changes) -> None:
+        if self._held is not None:
+            self._held.settings |= changes.settings
+            self._held.kept_rows |= changes.kept_rows
+            for action, entries in changes.actions.items():
+                self._held.actions.setdefault(action, entries)
+        elif changes.are_the_users:
+            self._write(changes)
+        else:
+            with suppress(StoreError):
+                self._write(changes)
+
+    def _write(self, changes: _Changes) -> None:
+        with self._database.writing() as connection:
+            if changes.settings:
+                _check_settings(connection)  # or else the new checksum would vouch for damage
+                settings = [(name, json.dumps(value)) for name, value in changes.settings.items()]
+                connection.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", settings)
+                connection.execute("UPDATE seal SET settings = ?", [settings_checksum(connection)])
+            for action, entries in changes.actions.items():
+                if not connection.execute("SELECT 1 FROM log WHERE action = ?", [action]).fetchone():
+                    _insert_entries(connection, entries)
+            _insert_kept_rows(connection, changes.kept_rows)
+        self._is_outdated = False
+
+    def _stored_settings(self) -> dict[str, Any]:
+        with self._database.reading() as (connection, version):
+            if not version:
+                return {}
+            self._is_outdated = version < FORMAT_VERSION
+            if version > 1:
+                _check_settings(connection)
+            try:
+                return {name: json.loads(text) for name, text in connection.execute("SELECT name, value FROM settings")}
+            except (ValueError, TypeError):
+                raise DamageError from None
+
+    def _stored_entries(self, after: int) -> list[Entry]:
+        if self._is_unmade:
+            return []
+        with self._database.reading() as (connection, version):
+            if not version:
+                return []
+            if not after and connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise DamageError
+            source = "FROM log WHERE position > ? ORDER BY position"
+            if version == 1:
+                rows = connection.execute(f"SELECT {LOG_COLUMNS[1]} {source}", [after]).fetchall()
+            else:
+                rows = list(verified(connection.execute(f"SELECT {LOG_COLUMNS[2]}, checksum {source}", [after])))
+                if after + len(rows) != _sealed(connection, "n_entries"):
+                    raise DamageError
+        self._n_stored = after + len(rows)
+        return [Entry(*row[1:]) for row in rows]
+
+    def _stored_kept_rows(self, keys: Collection[str] | None) -> dict[str, KeptRow]:
+        if self._is_unmade:
+            return {}
+        with self._database.reading() as (connection, version):
+            if version < 2:
+                return {}
+            query = f"SELECT {', '.join(KeptRow._fields)}, checksum FROM kept_rows"
+            if keys is None:
+                rows = connection.execute(query).fetchall()
+                if len(rows) != _sealed(connection, "n_kept_rows"):
+                    raise DamageError
+            else:
+                rows = [row for key in keys for row in connection.execute(f"{query} WHERE key = ?", [key])]
+            return {row[0]: KeptRow(*row) for row in verified(rows)}
+
+
+def _insert_entries(connection: sqlite3.Connection, entries: list[Entry]) -> None:
+    first = _sealed(connection, "n_entries") + 1
+    rows = ((position, *entry, checksum(position, *entry)) for position, entry in enumerate(entries, first))
+    marks = ", ".join(["?"] * (len(Entry._fields) + 2))
+    connection.executemany(f"INSERT INTO log ({LOG_COLUMNS[2]}, checksum) VALUES ({marks})", rows)
+    connection.execute("UPDATE seal SET n_entries = n_entries + ?", [len(entries)])
+
+
+def _insert_kept_rows(connection: sqlite3.Connection, rows: Mapping[str, KeptRow]) -> None:
+    n_replaced = connection.executemany("DELETE FROM kept_rows WHERE key = ?", ([key] for key in rows)).rowcount
+    marks = ", ".join(["?"] * (len(KeptRow._fields) + 1))
+    connection.executemany(f"INSERT INTO kept_rows VALUES ({marks})", ((*row, checksum(*row)) for row in rows.values()))
+    connection.execute("UPDATE seal SET n_kept_rows = n_kept_rows + ?", [len(rows) - n_replaced])
+
+
+def _check_settings(connection: sqlite3.Connection) -> None:
+    if settings_checksum(connection) != _sealed(connection, "settings"):
+        raise DamageError
+
+
+def _sealed(connection: sqlite3.Connection, name: str) -> int:
+    """A figure from the seal, which shows that nothing is missing."""
+    match connection.execute(f"SELECT {name} FROM seal").fetchall():
+        case [(int(figure),)]:
+            return figure
+    raise DamageError
+
+
+def _login_name() -> str | None:
+    try:
+        return getpass.getuser().encode(errors="replace").decode()
+    except (KeyError, OSError, ImportError):  # a container's user may have no name
+        return None
