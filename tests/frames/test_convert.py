@@ -1,5 +1,7 @@
 import datetime as dt
 import decimal
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -7,10 +9,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_series_equal
 
 from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, unique_names
+from rarefind.reading.table import read_table
 
 COLUMNS = {"x0": [1.5, None, 3.0], "x1": ["a", "b", None]}
 ROWS = [[1.5, "a"], [np.nan, "b"], [3, None]]
@@ -104,3 +110,84 @@ def test_what_is_not_a_table(data, message):
 def test_every_sparse_format_is_refused_by_name(layout):
     with pytest.raises(InputError, match="sparse input"):
         as_frame(scipy.sparse.eye_array(3, format=layout))
+
+
+def masked(values):
+    return np.ma.array(values, mask=[False, True, False])
+
+
+@pytest.mark.parametrize("values", [[0.5, 1e20, 2.5], [2**60 + 1, 9, 3], [True, True, False], ["a", "hidden", "c"]])
+def test_a_masked_cell_is_a_gap_in_any_container(values):
+    column = masked(values)
+    records = np.ma.zeros(3, [("x0", column.dtype)])
+    records["x0"] = column
+    tables = [
+        {"x0": column},
+        {"x0": list(column)},
+        [{"x0": cell} for cell in column],
+        column[:, None],
+        list(column[:, None]),
+        [[cell] for cell in column],
+        records,
+    ]
+    for table in tables:
+        assert as_frame(table)["x0"].to_list() == [values[0], None, values[2]]
+
+
+def test_masked_entries_of_vectors_and_masked_dates():
+    assert as_frame({"v": [masked([1.0, 9.0, 3.0])]})["v"].to_list() == [[1, None, 3]]
+    days = masked(np.array(["2024-01-01", "2024-01-02", "2024-01-03"], "M8[D]"))
+    assert as_frame({"day": days})["day"].dt.day().to_list() == [1, None, 3]
+
+
+@settings(max_examples=20, derandomize=True, deadline=None, database=None)
+@given(
+    st.one_of(
+        st.lists(cell, min_size=1, max_size=6)
+        for cell in (st.integers(-(10**9), 10**9), st.integers(-999, 999).map(lambda n: n + 0.25), st.booleans())
+    )
+)
+def test_a_column_with_gaps_is_the_same_in_every_container(tmp_path_factory, cells):
+    columns = {"x": [*cells, None], "other": ["a"] * (len(cells) + 1)}
+    expected = pl.DataFrame(columns)
+    path = tmp_path_factory.mktemp("table") / "table.csv"
+    expected.write_csv(path)
+    tables = [
+        columns,
+        {"x": [*cells, pd.NA], "other": columns["other"]},
+        pd.DataFrame(columns),
+        pd.DataFrame(columns).convert_dtypes(),
+        pa.table(columns),
+        read_table(path, header=1),
+    ]
+    for table in tables:
+        assert_series_equal(as_frame(table)["x"], expected["x"])
+
+
+def test_categories_of_numbers_are_written_as_the_numbers_are():
+    for values in ([7, 12, 7], [7.0, 12.0, 7.0]):
+        column = as_frame(pd.DataFrame({"x": pd.Categorical([*values, None])}))["x"]
+        assert column.to_list() == ["7", "12", "7", None]
+
+
+@pytest.mark.parametrize("frequency", ["Y", "Q", "M", "D", "h", "min", "s"])
+def test_periods_are_the_same_from_pandas_and_from_parquet(frequency, tmp_path):
+    periods = pd.PeriodIndex(["1965-11-30 10:20:30", None, "2024-02-29 23:59:01"], freq=frequency)
+    frame = pd.DataFrame({"p": periods})
+    frame.to_parquet(tmp_path / "periods.parquet")
+    for table in (frame, pl.read_parquet(tmp_path / "periods.parquet"), pa.table(frame)):
+        assert as_frame(table)["p"].to_list() == [str(periods[0]), None, str(periods[2])]
+
+
+def test_pandas_needs_no_pyarrow():
+    script = """
+import sys
+sys.modules["pyarrow"] = None
+import pandas as pd
+from rarefind.frames.convert import as_frame
+frame = pd.DataFrame({"s": ["a", None], "t": pd.to_datetime(["2024-01-31T09:00-05:00", None])})
+frame["c"] = frame["s"].astype("category")
+text, time, category = as_frame(frame).row(0)
+assert (text, time.isoformat(), category) == ("a", "2024-01-31T09:00:00-05:00", "a")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -82,6 +82,10 @@ def test_formats_of_dates(form):
     assert typed([moment.strftime(form) for moment in MOMENTS]).values.to_list() == MOMENTS
 
 
+def test_a_date_with_the_month_first_and_no_time():
+    assert typed(["Jan 31, 2024", "May 4, 2023"]).values.dt.day().to_list() == [31, 4]
+
+
 def test_short_years():
     assert typed(["99-01-31", "98-05-06", "97-01-01"]).values[0] == dt.datetime(1999, 1, 31)
     assert typed(["13/01/24", "14/01/24", "15/02/24", "31/02/24"]).values.dt.year().to_list() == [2024] * 3 + [None]
@@ -136,6 +140,7 @@ def test_the_date_order_settles_them(order, day):
         ["1", "2", "3", "X"] * 9,
         [*map(str, range(5000, 5100)), "C5001", "C5002", "C5003"],
         ["5 Jan", "6 Jan"],
+        ["5k", "1.2k", "900", "3k"],
         ["yes", "no"],
         ["+", "-"],
     ],
@@ -154,3 +159,89 @@ def test_one_word_leaves_a_column_numeric(word, n_rows):
 
 def test_a_frequent_word_among_many_numbers_is_a_gap():
     assert typed([*map(str, range(100)), *["<LOD"] * 40]).values.null_count() == 40
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%b %d, %Y @ %H:%M:%S.000",
+        "%a %b %d %H:%M:%S %Y UTC",
+        "%a %b  %d %H:%M:%S.000 CET %Y",
+        "%Y-%m-%d-%H.%M.%S.000000",
+        "%Y-%m-%d_%H-%M-%S",
+        "%Y.%m.%d. %H:%M",
+        "%Y. %m. %d. %H:%M:%S",
+        "%d. %m. %Y. %H:%M",
+        "%Y年%m月%d日 %H:%M",
+        "%Y:%m:%d %H:%M:%S",
+        "%Y%m%dT%H%M%SZ",
+        "%d%b%Y:%H:%M:%S",
+        "%b. %d, %Y, %I:%M %p",
+        "%d de %b de %Y %H:%M",
+        "%H:%M %d/%m/%Y",
+        "[%a %b %d %H:%M:%S %Y]",
+        "%Y-%m-%d %H:%M:%S:000",
+    ],
+)
+def test_rarer_layouts_of_dates(form):
+    cells = [moment.strftime(form) for moment in MOMENTS]
+    assert typed(cells).values.to_list() == MOMENTS
+    assert typed(cells, format1=True).values.to_list() == cells
+
+
+@pytest.mark.parametrize(("n_dates", "n_words"), [(20, 4), (6, 14)])
+def test_a_recurring_word_among_dates_is_unparsed(n_dates, n_words):
+    cells = ["Awaiting"] * n_words + [f"{1 + row % 3}-Mar-2025" for row in range(n_dates)]
+    result = typed(cells)
+    assert result.values[-1].date() == dt.date(2025, 3, 1 + (n_dates - 1) % 3)
+    assert result.unparsed.to_list() == list(range(n_words))
+    assert typed(cells, format1=True).values.to_list() == cells
+
+
+@pytest.mark.parametrize("name", ["x", "date"])
+@pytest.mark.parametrize("n_serial", [1, 9])
+def test_spreadsheet_days_among_dates(name, n_serial):
+    values = typed(["25/12/2023", "13/01/2024", *["45322.5"] * n_serial], name).values
+    assert values[:3].to_list() == [dt.datetime(2023, 12, 25), dt.datetime(2024, 1, 13), dt.datetime(2024, 1, 31, 12)]
+
+
+def test_numbers_as_large_as_spreadsheet_days_stay_numbers():
+    assert typed(["45322.5", "45000.25", "40000"]).values.to_list() == [45322.5, 45000.25, 40000]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1,200.50 Cr", "30.25 Dr", "0.00"],
+        ["1,200.50CR", "30.25DB", "0.00"],
+        ["₹1,200.50 Cr.", "₹30.25 Dr.", "₹0.00"],
+        ["1200.50(Cr)", "30.25(Dr)", "0.00"],
+        ["CR 1200.50", "DR 30.25", "0.00"],
+        ["1200.50 USD credit", "30.25 USD debit", "0.00"],
+        ["1.200,50 H", "30,25 S", "0,00"],
+        ["1200.50 C", "30.25 D", "0.00"],
+        ["1200.50", "30.25 Dr", "0.00"],
+        ["1200.50", "30.25 CR", "0.00"],
+    ],
+)
+def test_credits_and_debits_are_signed(cells):
+    assert typed(cells).values.to_list() == [1200.5, -30.25, 0]
+
+
+def test_a_lone_letter_is_a_unit():
+    assert typed(["1.50 s", "2.25 s"]).values.to_list() == [1.5, 2.25]
+    assert typed(["1.50 s", "2.25 h", "3.00 s", "4.75 h"]).format.kind == "text"
+
+
+@pytest.mark.parametrize("form", ["({}, {})", "{{{},{}}}", "({} {})"])
+def test_vectors_in_other_brackets(form):
+    assert typed([form.format(1.5, -2), form.format("NaN", 3e-9)]).values.list.last().to_list() == [-2, 3e-9]
+
+
+def test_parentheses_around_one_number_are_a_minus():
+    assert typed(["(1,234.50)", "(12)"]).values.to_list() == [-1234.5, -12]
+
+
+def test_a_percent_sign_scales_only_its_own_cell():
+    assert typed(["5%", "7%", "0.3"]).values.to_list() == [0.05, 0.07, 0.3]
+    assert typed(["5%", "7%", "0.3"], format1=True).values.to_list() == [0.05, 0.07, 0.003]

@@ -1,6 +1,5 @@
 """How the cells of a column are written, and what reading them gives."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -62,18 +61,6 @@ class Typed:
             return pl.Series(dtype=pl.UInt32)
         return (self.values.is_null() & self.cells.is_not_null()).arg_true()
 
-    # The earlier names, until their last users have moved.
-    @property
-    def strays(self) -> pl.Series:
-        return self.unparsed
-
-    @property
-    def spelling(self) -> Format:
-        return self.format
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.values, self.format, self.unparsed))
-
 
 class AmbiguousCell(InputError):
     """A cell has two readings, and its column does not say which is meant.
@@ -94,8 +81,6 @@ class AmbiguousCell(InputError):
         self._message = f"{place(column, row, cell)} {problem}; {_advice(option, choices)}"
         with options_as_flags():  # until nobody reads the flag out of these
             self._message = f"{place(column, row, cell)} {problem}; {_advice(option, choices)}"
-            if option == "decimal" and "--decimal" not in problem:
-                self.problem += " (--decimal)"
 
     def after(self, n_rows: int) -> "AmbiguousCell":
         """The same error for a batch that has `n_rows` rows before it."""

@@ -76,9 +76,6 @@ def cell_bits(column: pl.Series) -> np.ndarray:
     return text.replace_strict(distinct, bits, return_dtype=pl.UInt64).to_numpy(writable=True)
 
 
-_cell_bits = cell_bits  # the earlier name, until its last user has moved
-
-
 def _written_bits(text: pl.Series) -> np.ndarray:
     """The bits of the plain number or ISO date that a cell holds, or else those of its letters."""
     cells = blanked(text, GAP_WORDS).str.normalize("NFC").replace(_TRUTHS)

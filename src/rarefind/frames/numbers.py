@@ -1,7 +1,5 @@
 """Numbers as people write them: 1.234,5 and $1,234.50 and (12) and 3 kg and 12.50 Dr, and lists of numbers."""
 
-from typing import Any
-
 import polars as pl
 
 from rarefind.frames.formats import DECIMAL_MARKS, NO_UNIT, UNKNOWN, AmbiguousCell, Format, Typed
@@ -22,23 +20,21 @@ NUMBER_START = rf"^(?i:cr|dr|db)?\W*{_CURRENCY}?\W*\d"
 _WITH_POINT = r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,[0-9]{3}|(?:[,'’ ][0-9]{3})+))(?:\.[0-9]*)?$"
 _WITH_COMMA = r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:[.'’ ][0-9]{3})+)(?:,[0-9]+)?$"
 
-# An amount's side of the account. A single letter is also a unit or part of a code, so it counts only after cents.
+# Credit or debit. A single letter may be a unit or part of a code, so only a capital after cents counts.
 _SIDE_LAST = r"(?i)^(?<amount>.*[0-9)\p{Sc}]|.*[0-9] ?[a-z]{3} ) ?\(?(?<side>cr|dr|db|credit|debit)\.?\)?$"
 _SIDE_FIRST = r"(?i)^(?<side>cr|dr|db)\.? (?<amount>.*[.,][0-9]{2})$"
-_SIDE_LETTER = r"(?i)^(?<amount>.*[.,][0-9]{2}) ?(?<side>[cdhs])$"
-_ANY_SIDE = r"(?i)cr|d[rbe]|[.,][0-9]{2} ?[cdhs]$"
+_SIDE_LETTER = r"^(?<amount>.*[.,][0-9]{2}) ?(?<side>[CDHS])$"
+_ANY_SIDE = r"(?i:cr|d[rbe])|[.,][0-9]{2} ?[CDHS]$"
 _SIDE_SYNONYMS = {"credit": "cr", "debit": "dr", "db": "dr"}
 _LETTER_SIDES = ("c/d", "h/s")  # the second is German: Haben and Soll
 
 
-def read_numbers(text: pl.Series, hint: Format, *, settle: bool = True) -> Any:
+def read_numbers(text: pl.Series, hint: Format) -> Typed:
     """The numbers in stripped text, with null for any other cell.
 
     A cell such as 1,234 follows the decimal mark that its column shows, or else the hint's. A learned mark is never
     overruled. Where this leaves two readings, the cell is an `AmbiguousCell`.
     """
-    if not settle:  # until its last user calls `plausible_numbers`
-        return plausible_numbers(text, hint), hint
     return _read_plain(text, hint) or _read_written(text, hint, strict=True)
 
 
@@ -73,7 +69,7 @@ def _read_written(text: pl.Series, hint: Format, *, strict: bool) -> Typed:
         cells, is_debit, sides = _without_sides(cells, hint)
         hint = hint._replace(sides=sides)
     parts = _parts(cells)
-    unit = hint.unit or _usual_unit(parts.filter(pl.col("point") | pl.col("comma"))["unit"])
+    unit = hint.unit or _usual_unit(parts.filter(pl.col("point") | pl.col("comma"))["unit"], hint)
     has_unit = _has_unit(unit, hint)
     parts = parts.with_columns(
         point=pl.col("point") & has_unit,
@@ -135,13 +131,16 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
     )
 
 
-def _usual_unit(units: pl.Series) -> str:
+def _usual_unit(units: pl.Series, hint: Format) -> str:
     """The unit of most cells, or a currency sign on some. Another suffix, as in 5k, may change the value."""
     counts = units.filter(units != "").to_frame().group_by("unit", maintain_order=True).len()
     if counts.is_empty():
         return ""
     unit, count = counts.sort("len", descending=True, maintain_order=True).row(0)
     is_currency = pl.Series([unit]).str.contains(f"^{_CURRENCY}$").item()
+    is_multiple = pl.Series([unit]).str.contains(f"^{_CURRENCY}?(?:[kKMB]|[mb]n)$").item()
+    if is_multiple and (units == "").any() and not hint.format1:
+        return ""  # 900 beside 5k is not in thousands
     if count > len(units) / 2 or is_currency:
         return unit
     return ""
@@ -207,7 +206,7 @@ def read_vectors(text: pl.Series, hint: Format) -> Typed:
         inside = text.str.extract(r"^\[((?:[-+0-9.eE,\s]|null|nan|NaN)*)\]$")
     else:
         entries = r"(?:[-+0-9.eE,\s]|(?i:null|nan|inf))*"
-        several = rf"{entries}(?:,|[0-9.]\s+[-+0-9.]){entries}"  # (12) is one number
-        is_list = text.str.contains(rf"^(?:\[{entries}\]|\{{{several}\}}|\({several}\))$")
-        inside = without(text, ~is_list).str.strip_chars("[](){}")
+        is_bracketed = text.str.contains(rf"^(?:\[{entries}\]|\{{{entries}\}}|\({entries}\))$")
+        is_one_number = text.str.contains(r"^[({]\s*[^,\s]*\s*[)}]$")
+        inside = without(text, ~is_bracketed | is_one_number).str.strip_chars("[](){}")
     return Typed(text, inside.str.extract_all(r"[^,\s]+").cast(pl.List(pl.Float64), strict=False), hint)

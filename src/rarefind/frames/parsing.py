@@ -19,8 +19,6 @@ from rarefind.frames.name_patterns import CODE_NAME, DATE_NAME
 from rarefind.frames.numbers import CODE, EXACT_INTEGERS, NUMBER_START, plausible_numbers, read_numbers, read_vectors
 from rarefind.frames.zones import usual_zone
 
-__all__ = ["Typed", "clean_text", "type_column"]
-
 SAMPLE_CELLS = 500  # these show a share of the column to within about five points
 UNPARSED_SHARE = 0.1  # slips are rarer than this
 SAMPLE_UNPARSED_SHARE = 0.3  # a sample only rules a kind out, so it errs towards trying
@@ -31,7 +29,7 @@ LEAST_CODES = 3  # different cells such as C5001 that make a column of numbers o
 _IP_ADDRESS = r"^(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})(?:\.|$)){4}$"
 _DAY_AND_MONTH = r"^[0-9]{1,2} ?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _TRUTH_START = r"(?i:true|fals|wahr|vrai|faux)"
-_DATE_LIKE = r"\d[-/. 年년].*\d|^\d\d?[A-Za-z]{3}\d\d|^\d{8}[T_]"
+_DATE_LIKE = r"\d,?[-/. 年년].*\d|^\d\d?[A-Za-z]{3}\d\d|^\d{8}[T_]"
 _SIGNS_OF_A_TYPE = (  # two quick searches that spare most columns of words a search for each kind
     rf"\d|{_TRUTH_START}",
     rf"{NUMBER_START}|{_DATE_LIKE}|:\d\d|\[|(?i:inf)|{_TRUTH_START}",
@@ -108,6 +106,8 @@ def _likely_kind(text: pl.Series, hint: Format) -> str:
         return ""
     sample = blanked(sample, NO_VALUE_WORDS).drop_nulls()
     looks = {kind: parser.looks for kind, parser in _PARSERS.items()}
+    if hint.format1:
+        looks["date"] = r"\d[-/. ].*\d"
     if DATE_NAME.search(sample.name) or (not hint.format1 and sample.str.contains(r"\d[-/.]\w+[-/.]\d").any()):
         looks["date"] += r"|^\d{5}"  # a spreadsheet's day numbers
     searches = [pl.first().str.contains(pattern).sum().alias(kind) for kind, pattern in looks.items()]
@@ -148,9 +148,7 @@ def _are_slips(cells: pl.Series, values: pl.Series, share: float, hint: Format) 
     unparsed = cells.filter(values.is_null()).drop_nulls()
     values = values.drop_nulls()
     n_words = unparsed.n_unique()
-    if (
-        values.dtype == pl.Datetime and not hint.format1 and values.n_unique() > FEW_VALUES
-    ):  # nobody writes codes as dates
+    if values.dtype == pl.Datetime and not hint.format1:  # nobody writes codes as dates
         if n_words <= MOST_PLACEHOLDERS and not unparsed.str.contains(r"\d").any():
             return len(values) > 0
     elif values.n_unique() <= FEW_VALUES and len(unparsed) > max(MOST_PLACEHOLDERS, n_words):

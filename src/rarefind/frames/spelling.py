@@ -1,7 +1,7 @@
 """Moved to `formats` and `gaps`."""
 
-from rarefind.frames.formats import UNKNOWN, AmbiguousCell, place
+from rarefind.frames.formats import AmbiguousCell
 from rarefind.frames.formats import Format as Spelling
-from rarefind.frames.gaps import GAP_WORDS, NO_VALUE_WORDS, SPACES, blanked
+from rarefind.frames.gaps import GAP_WORDS
 
-__all__ = ["GAP_WORDS", "NO_VALUE_WORDS", "SPACES", "UNKNOWN", "AmbiguousCell", "Spelling", "blanked", "place"]
+__all__ = ["GAP_WORDS", "AmbiguousCell", "Spelling"]

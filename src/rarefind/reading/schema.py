@@ -43,15 +43,6 @@ class Schema:
     unparsed: dict[str, pl.DataFrame] = field(default_factory=dict)  # "row" and "text", in the last finished chunk
     _date_types: dict[str, pl.DataType] = field(default_factory=dict)
 
-    @property
-    def spellings(self) -> dict[str, Format]:
-        """The earlier name of `formats`, until its last users have moved."""
-        return self.formats
-
-    @spellings.setter
-    def spellings(self, formats: dict[str, Format]) -> None:
-        self.formats = formats
-
     def with_plain_numbers(self, chunk: pl.DataFrame, leaving: Container[str] = ()) -> pl.DataFrame:
         """The chunk with numbers in place of the text that needs no thought. `learn` would find the same values."""
         names = [
