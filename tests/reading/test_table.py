@@ -47,15 +47,6 @@ id;day;amount;count;city;paid
 """
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="table.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
-
-
 def rewritten(**dialect):
     csv.writer(text := io.StringIO(), **dialect).writerows(csv.reader(CLEAN.splitlines()))
     return text.getvalue()
@@ -173,9 +164,9 @@ def test_a_stray_word_is_a_gap_with_its_place(saved):
 @pytest.mark.parametrize(
     ("content", "message", "options", "value"),
     [
-        ("a;b\n1.234;x\n17;y\n", 'row 1, column "a".*--decimal', {"decimal": ","}, 1234),
-        ("a\tb\n1,234\tx\n17\ty\n", "--decimal", {"decimal": ","}, 1.234),
-        ("a,b\n01/02/2024,x\n", "--date-order", {"date_order": "mdy"}, dt.date(2024, 1, 2)),
+        ("a;b\n1.234;x\n17;y\n", 'row 1, column "a".*decimal', {"decimal": ","}, 1234),
+        ("a\tb\n1,234\tx\n17\ty\n", "decimal", {"decimal": ","}, 1.234),
+        ("a,b\n01/02/2024,x\n", "date.order", {"date_order": "mdy"}, dt.date(2024, 1, 2)),
         ("a,b\né,1\n".encode("utf-16-le"), "set encoding=", {"encoding": "utf-16-le"}, "é"),
     ],
 )
