@@ -15,7 +15,7 @@ from rarefind.errors import InputError, option
 from rarefind.reading.notes import Notes
 from rarefind.reading.options import ReadOptions
 
-HEAD_BYTES = 2**14  # enough lines to tell a dialect by, in about 30 ms
+HEAD_BYTES = 2**13  # enough lines to tell a dialect by; that takes about 30 ms, and grows with the sample
 LONGEST_LINE = 2**26  # bytes; a row of 20,000 long numbers is a hundredth of this
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # offered more, charset-normalizer takes "São" for Polish or Chinese
 

@@ -25,6 +25,7 @@ _TOTAL = r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|suma|somme|
 _HAS_TOTAL = rf"\b{_TOTAL}\b|summe\b|ergebnis\b"
 _NAMED_TOTAL = f"(?i-u){_HAS_TOTAL}"  # for polars, which is far faster with ASCII word boundaries
 _BARE_TOTAL = re.compile(rf"(?i){_TOTAL}:?")
+_DATE = re.compile(r"\d[-/:]\d")
 _MEAN = re.compile(r"(?i)(average|avg|mean|overall|all):?")
 
 
@@ -51,7 +52,7 @@ def possible_totals(chunk: pl.DataFrame, *, is_first: bool, is_last: bool) -> li
     if not columns:
         return []
     seldom_empty = [j for j, cells in enumerate(zip(*near, strict=True)) if cells.count("") <= len(near) / 10]
-    outsize = _outsize_rows(chunk, sorted(ends), columns)
+    outsize = _outsize_rows(chunk, sorted(ends), _summed_columns(near, columns))
     found = []
     for position, row in zip(positions, cells_of(chunk[positions]), strict=True):
         name = next((cell for cell in row if re.search(_HAS_TOTAL, cell, re.IGNORECASE)), "")
@@ -68,15 +69,19 @@ def possible_totals(chunk: pl.DataFrame, *, is_first: bool, is_last: bool) -> li
 def _named_rows(chunk: pl.DataFrame) -> set[int]:
     named: set[int] = set()
     for column in chunk[:, :LABEL_COLUMNS]:
-        if column.dtype == pl.String and column.str.join("\n").str.contains(_NAMED_TOTAL).any():  # one search is faster
+        if column.dtype != pl.String:
+            continue
+        if column.str.join("\n").str.contains(_NAMED_TOTAL).any():  # one search is faster
             named.update(column.str.contains(_NAMED_TOTAL).arg_true())
+        if not column.has_nulls():
+            break  # a name stands in the first cell that is filled
     return named
 
 
 def _outsize_rows(chunk: pl.DataFrame, ends: list[int], columns: list[int]) -> set[int]:
-    """The end rows with a number that is large enough to be a sum: as large as that of the rows beside them."""
+    """The end rows whose numbers are large enough to be sums, going by the rows beside them."""
     found: set[int] = set()
-    if not ends:
+    if not ends or not columns:
         return found
     start = max(0, len(chunk) - TOP_ROWS)
     both = _numbers(pl.concat([chunk[:TOP_ROWS], chunk[start:]]), columns)
@@ -92,15 +97,23 @@ def _outsize_rows(chunk: pl.DataFrame, ends: list[int], columns: list[int]) -> s
             continue
         with np.errstate(over="ignore"):
             is_large = np.abs(row) >= (1 - TOLERANCE) * np.abs(near.sum(axis=0))
-        if (is_large & (np.abs(row) > np.abs(near).max(axis=0)) & (np.count_nonzero(near, axis=0) > 1)).any():
+        is_too_small = ~is_large & (row != 0) & (near >= 0).all(axis=0)
+        stands_out = is_large & (np.abs(row) > np.abs(near).max(axis=0)) & (np.count_nonzero(near, axis=0) > 1)
+        if stands_out.any() and not is_too_small.any():
             found.add(position)
     return found
 
 
+def _summed_columns(rows: list[list[str]], columns: list[int]) -> list[int]:
+    """The first few columns of figures that are not dates or times."""
+    numbers = [j for j in columns if not _DATE.search(rows[-1][j])]
+    return numbers[:SUMMED_COLUMNS]
+
+
 def _numbers(chunk: pl.DataFrame, columns: list[int]) -> np.ndarray:
-    """The first few of these columns as a matrix, with NaN for what is no number."""
+    """These columns as a matrix, with NaN for what is no number."""
     values = []
-    for j in columns[:SUMMED_COLUMNS]:
+    for j in columns:
         column = chunk.to_series(j)
         if column.dtype == pl.String:
             column = plausible_numbers(column.str.strip_chars())
@@ -113,10 +126,11 @@ def find_totals(chunks: Iterator[tuple[Rows, bool, bool]]) -> list[int]:
     ledger = None
     for rows, is_first, is_last in chunks:
         if ledger is None:
-            columns = figure_columns(cells_of(rows.frame.head(TOP_ROWS)))
+            top = cells_of(rows.frame.head(TOP_ROWS))
+            columns = _summed_columns(top, figure_columns(top))
             if not columns:
                 return []
-            ledger = Ledger(min(len(columns), SUMMED_COLUMNS))
+            ledger = Ledger(len(columns))
         candidates = possible_totals(rows.frame, is_first=is_first, is_last=is_last)
         with np.errstate(all="ignore"):  # an infinite sum matches nothing
             ledger.enter(_numbers(rows.frame, columns), rows.lines, candidates)

@@ -18,6 +18,7 @@ SPARSEST = 0.01  # the share of filled cells below which the farthest is taken f
 PIECE_BYTES = 2**22  # of XML, looked through at once
 
 _FILLED_CELL = r'(?-u)<(?:[a-z]+:)?c (?:[a-z]+="[0-9A-Za-z]*" )*r="[A-Z]{1,7}[0-9]{1,10}"(?: [a-z]+="[0-9A-Za-z]*")*>'
+_FAR_CELL = re.compile(rb'r="[A-Z](?:[A-Z]|[0-9]{7})')  # past column Z or row 999,999
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}[0-9]{1,7}:[A-Z]{1,3}[0-9]{1,7})"')
 
 
@@ -46,11 +47,20 @@ def _sheet_parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
 
 def _survey(archive: zipfile.ZipFile, part: str, name: str, path: Path) -> list[str]:
     merged: list[str] = []
+    reaches_far = False
+    for xml in _whole_tags(archive, part):
+        merged += [found.decode() for found in _MERGED.findall(xml)]
+        reaches_far = reaches_far or bool(_FAR_CELL.search(xml))
+    if reaches_far:
+        _check_extent(archive, part, name, path)
+    return merged
+
+
+def _check_extent(archive: zipfile.ZipFile, part: str, name: str, path: Path) -> None:
     n_cells = 0
     lowest = (0, "A1")
     rightmost = (0, "A1")
     for xml in _whole_tags(archive, part):
-        merged += [found.decode() for found in _MERGED.findall(xml)]
         tags = pl.Series([xml.decode("latin-1")]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
         if tags.is_empty():
             continue
@@ -67,7 +77,6 @@ def _survey(archive: zipfile.ZipFile, part: str, name: str, path: Path) -> list[
         farthest = " and ".join(dict.fromkeys([lowest[1], rightmost[1]]))
         raise InputError(f'{path}: sheet "{name}" is nearly empty but reaches to {farthest}; clear the stray cells')
     require_memory(CELL_BYTES * area, f"reading {path}", "save the sheet as CSV")
-    return merged
 
 
 def _whole_tags(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
