@@ -2,7 +2,6 @@
 
 import os
 import time
-from importlib import import_module
 
 from rarefind import InputError
 from rarefind.compute.blocks import map_blocks
@@ -30,8 +29,16 @@ def slow_squares(values, start, stop):
     return values[start:stop] ** 2
 
 
-def set_version(package, version):
-    import_module(package).__version__ = version
+def report_version(package, version, dask_worker):
+    """Have a worker say that it has this version of a package, or the truth again for None."""
+
+    def versions(packages):
+        report = dask_worker.versions(packages)
+        if version is not None:
+            report["packages"][package] = version
+        return report
+
+    dask_worker.handlers["versions"] = versions
 
 
 def fail(start, stop):

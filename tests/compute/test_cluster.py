@@ -3,14 +3,13 @@ import re
 import signal
 import socket
 import time
-from importlib import import_module
 
 import numpy as np
 import pytest
 from awkward_points import awkward_points
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
-from worker_jobs import CountsPickles, fail, nested_process_ids, process_id, set_version, slow_squares
+from worker_jobs import CountsPickles, fail, nested_process_ids, process_id, report_version, slow_squares
 
 from rarefind import SEDER, InputError, ME2Classifier, resources
 from rarefind.cli import cluster as cli_cluster
@@ -53,13 +52,13 @@ def test_blocks_run_on_every_worker_and_their_arguments_are_sent_once(client, wo
 @pytest.mark.parametrize("package", ["rarefind", "polars", "numba"])
 def test_a_worker_with_another_version_is_named(client, workers, package):
     address = min(client.nthreads())
-    client.run(set_version, package, "0.0.1", workers=[address])
+    client.run(report_version, package, "0.0.1", workers=[address])
     message = f"{address} has {package} 0.0.1, and this machine has {package} "
     try:
         with resources(client=client), pytest.raises(InputError, match=re.escape(message)):
             results(process_id, None)
     finally:
-        client.run(set_version, package, import_module(package).__version__, workers=[address])
+        client.run(report_version, package, None, workers=[address])
 
 
 def test_cheap_work_stays_here(client):

@@ -84,7 +84,7 @@ for call in [
     "detector.novelty(frame)",
     "detector.save('again.model')",
     "rarefind.load('detector.model')",
-    "rarefind.score_file(detector, 'table.csv', 'scores.csv')",
+    "list(rarefind.score_file(detector, 'table.csv'))",
     "rarefind.read_table('table.csv')",
     "rarefind.make_payments(2000)",
     "rarefind.simulate(X, y)",

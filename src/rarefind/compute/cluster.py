@@ -59,15 +59,21 @@ def _attempt(client: Client, job: _Job, blocks: list[slice]) -> Iterator[Any]:
     except TimeoutError:
         raise InputError("the Dask cluster has no workers; start some with `dask worker ADDRESS`") from None
     _require_same_versions(client)
-    n_slots = max(1, sum(client.nthreads().values()))
+    slots = [address for address, n_threads in client.nthreads().items() for _ in range(n_threads)]
+    n_slots = max(1, len(slots))
     batch_size = max(1, min(MAX_BATCH, len(blocks) // (TASKS_PER_SLOT * n_slots)))
     # One worker gets the job, and the others fetch it when they first need it. Dask's memory manager would delete
     # copies that were broadcast ahead of their tasks.
     [shared] = client.scatter([job], hash=False)
+    # Dask keeps a few tasks where their data is, and spreads them of itself only from two for each thread.
+    first_places = iter(2 * slots)
     pending: deque[Any] = deque()
     try:
         for start in range(0, len(blocks), batch_size):
-            pending.append(client.submit(_run_batch, shared, blocks[start : start + batch_size], pure=False))
+            batch = blocks[start : start + batch_size]
+            place = next(first_places, None)
+            hint: dict[str, Any] = {} if place is None else {"workers": [place], "allow_other_workers": True}
+            pending.append(client.submit(_run_batch, shared, batch, pure=False, **hint))
             if len(pending) > QUEUED_PER_SLOT * n_slots:
                 yield from _take_first(pending)
         while pending:
@@ -83,7 +89,7 @@ def _require_same_versions(client: Client) -> None:
         for name in MATCHING_PACKAGES:
             ours = versions["client"]["packages"][name]
             theirs = worker["packages"][name]
-            if theirs != ours:
+            if ours is not None and theirs != ours:  # a source tree that is not installed has no version
                 found = f"{name} {theirs}" if theirs else f"no {name}"
                 raise InputError(
                     f"the Dask worker at {address} has {found}, and this machine has {name} {ours}; "
