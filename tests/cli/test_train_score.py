@@ -1,4 +1,5 @@
 import datetime as dt
+import pickle
 
 import numpy as np
 import polars as pl
@@ -77,12 +78,21 @@ def test_date_order_and_decimal_mark_are_decided_once(model, new, tmp_path, monk
     )
     written.write_csv(tmp_path / "german.csv", separator=";")
     monkeypatch.setattr(streams, "BATCH_BYTES", 8000)
-    assert run("score", model, tmp_path / "german.csv").sheet.equals(expected)
+    assert run("score", model, tmp_path / "german.csv", "--decimal", ",").sheet.equals(expected)
+
+
+def test_a_model_remembers_its_tables_decimal_mark(new, tmp_path):
+    new[:300].write_csv(tmp_path / "german.csv", separator=";", decimal_comma=True)
+    assert run("train", tmp_path / "german.csv", "--target", "state", "-o", tmp_path / "m").code == 0
+    (tmp_path / "one.csv").write_text("heat;shake;site;day\n60,125;3,125;North;2024-03-01\n")
+    row = {"heat": [60.125], "shake": [3.125], "site": ["North"], "day": [dt.date(2024, 3, 1)]}
+    novelty = run("score", tmp_path / "m", tmp_path / "one.csv").sheet["novelty"].cast(float)
+    np.testing.assert_allclose(novelty, load(tmp_path / "m").novelty(row), atol=1e-6)
 
 
 def test_a_changed_scale_is_named_once(model, new, tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "BATCH_BYTES", 30_000)
-    result = run("score", model, saved(new.with_columns(pl.col("shake") * 1000), tmp_path))
+    result = run("score", model, saved(new.with_columns(pl.col("shake") * 1000), tmp_path), "--allow-broken")
     assert result.err.count('column "shake" is now typically') == 1
     assert '"heat"' not in result.err
 
@@ -105,7 +115,7 @@ def test_a_failed_run_leaves_the_output_untouched(model, new, tmp_path, fault, m
         table.write_text(table.read_text() + "1,2,3,4,5,6,7,8\n")
     (tmp_path / "m").write_bytes(model.read_bytes()[: -1 if fault == "damaged model" else None])
     output.write_text("last month")
-    result = run("score", tmp_path / "m", table, "-o", output)
+    result = run("score", tmp_path / "m", table, "-o", output, "--force")
     assert (result.code, output.read_text()) == (1, "last month")
     assert {"missing column": 'no column "heat"', "ragged last line": "2,502", "damaged model": "cut"}[
         fault
@@ -121,14 +131,100 @@ def test_inputs_are_never_written_over(model, new, tmp_path):
 
 
 def test_empty_targets_are_the_pool_and_spellings_merge(new, tmp_path):
-    spellings = np.array(["worn", "Worn ", "WORN"])[np.arange(len(new)) % 3]
+    spellings = np.array(["worn", "Worn ", "WORN."])[np.arange(len(new)) % 3]
     labels = np.where(new["state"] == "worn", spellings, "fine").astype(object)
-    labels[400:] = np.array([None, " ", "NA"], object)[np.arange(len(new) - 400) % 3]
+    labels[400:] = np.array([None, " "], object)[np.arange(len(new) - 400) % 2]
     table = saved(new.with_columns(state=pl.Series(labels.tolist())), tmp_path)
     result = run("train", table, "--target", "State", "--normal", "FINE", "-o", tmp_path / "m")
     assert result.code == 0, result.err
     quality = load(tmp_path / "m").quality_
     assert (len(quality.classes), sum(found.n_labels for found in quality.classes), quality.n_rows) == (2, 400, 2500)
+
+
+def classes_trained(table, folder, *options):
+    result = run("train", saved(table, folder), "--target", "state", "-o", folder / "m", *options)
+    assert result.code == 0, result.err
+    return {found.label: (found.normal, found.n_labels) for found in load(folder / "m").quality_.classes}
+
+
+def test_two_spellings_of_a_number_or_a_word_are_one_class(new, tmp_path):
+    names = pl.Series(["01", "1", "1.0", "Straße", "STRASSE"] * 40)
+    table = new[:200].with_columns(state=names)
+    assert classes_trained(table, tmp_path, "--normal", "1") == {"01": (True, 120), "Straße": (False, 80)}
+
+
+@pytest.mark.parametrize("source", ["target", "project"])
+@pytest.mark.parametrize("normal", [None, "legitimate"])
+def test_labels_of_two_rare_kinds_alone_alert_on_both(tmp_path, source, normal):
+    def payments(seed):
+        values = np.random.default_rng(seed).normal(size=(1000, 3))
+        values[:20] = 0.5 * values[:20] + [4, 4, 0]
+        values[20:40] = 0.5 * values[20:40] + [0, -4, 4]
+        return pl.DataFrame(values.round(4), ["amount", "age", "distance"])
+
+    labels = pl.Series("label", (["skimming"] * 10 + [None] * 10 + ["takeover"] * 10 + [None] * 970))
+    options = ["--normal", normal] if normal else []
+    if source == "target":
+        table = saved(payments(0).with_columns(labels), tmp_path)
+        options += ["--target", "label"]
+    else:
+        table = saved(payments(0), tmp_path)
+        sheet = labels.to_frame().with_row_index("row", 1).drop_nulls()
+        assert run("tell", table, "--from", saved(sheet, tmp_path, "labels.csv")).code == 0
+    result = run("train", table, "-o", tmp_path / "m", *options)
+    assert result.code == 0, result.err
+    assert "(precision)" not in result.out
+    predicted = load(tmp_path / "m").predict(payments(1))
+    assert np.mean(predicted[:20] == "skimming") >= 0.8
+    assert np.mean(predicted[20:40] == "takeover") >= 0.8
+    assert np.mean(predicted[40:] == (normal or "normal")) > 0.99
+
+
+@pytest.mark.parametrize("cell", [None, 0.0])
+def test_a_broken_column_stops_the_run_and_leaves_no_file(model, new, tmp_path, cell, monkeypatch):
+    monkeypatch.setattr(streams, "BATCH_BYTES", 30_000)
+    is_early = pl.int_range(pl.len()) < 1200
+    table = saved(new.with_columns(heat=pl.when(is_early).then("heat").otherwise(cell)), tmp_path)
+    result = run("score", model, table, "-o", tmp_path / "out.csv")
+    assert result.code == 1
+    assert all(words in " ".join(result.err.split()) for words in ('column "heat"', "--allow-broken", "at row"))
+    assert list(tmp_path.iterdir()) == [table]
+    result = run("score", model, table, "--allow-broken")
+    assert (result.code, len(result.sheet)) == (0, len(new))
+    assert 'column "heat"' in result.err
+
+
+def test_outputs_replace_only_their_own_kind_unless_forced(model, new, tmp_path):
+    table = saved(new[:300], tmp_path)
+    commands = {"scores.csv": ["score", model, table], "m": ["train", table, "--target", "state"]}
+    for name, command in commands.items():
+        output = tmp_path / name
+        output.write_text("a,b\n1,2\n")
+        assert "--force" in run(*command, "-o", output).err
+        assert output.read_text() == "a,b\n1,2\n"
+        assert run(*command, "-o", output, "--force").code == 0
+        assert run(*command, "-o", output).code == 0
+
+
+def test_a_row_that_looks_like_a_total_is_scored(model, new, tmp_path):
+    table = new[:50].with_columns(pl.col("unit_id").replace(new["unit_id"][20], "Total Subsea Ltd"))
+    assert run("score", model, saved(table, tmp_path)).sheet["unit_id"].equals(table["unit_id"])
+
+
+def test_json_lines_that_lack_an_optional_field_have_gaps_there(new, tmp_path):
+    table = new[:600].with_columns(retries=pl.when(pl.col("heat") > 61).then(pl.col("shake").round(1)))
+    assert run("train", saved(table, tmp_path), "--target", "state", "-o", tmp_path / "m").code == 0
+    later = table.filter(pl.col("retries").is_null())
+    later.drop("retries").write_ndjson(tmp_path / "later.jsonl")
+    scores = run("score", tmp_path / "m", tmp_path / "later.jsonl").sheet["alert_score"].cast(float)
+    np.testing.assert_allclose(scores, load(tmp_path / "m").alert_score(later), atol=1e-6)
+
+
+def test_workers_are_sent_no_query_plans(model, new, tmp_path):
+    new.write_parquet(tmp_path / "rows.parquet")
+    pieces = streams._pieces(load(model).model_, tmp_path)
+    assert pieces
+    assert b"polars" not in pickle.dumps(pieces)
 
 
 def test_training_samples_a_stream_alike_in_any_batches(new, tmp_path, monkeypatch):
@@ -195,5 +291,5 @@ def test_training_and_a_parquet_folder_give_the_same_on_threads_and_on_a_cluster
         for name, where in {"here": [], "there": ["--scheduler", cluster.scheduler_address]}.items():
             assert run("train", table, "--target", "state", "-o", tmp_path / name, *where).code == 0
         assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
-        monkeypatch.setattr(streams, "_scored", None)  # the client must score nothing itself
+        monkeypatch.setattr(streams, "assess", None)  # the client must score nothing itself
         assert run("score", model, tmp_path, "--scheduler", cluster.scheduler_address).sheet.equals(scored)

@@ -42,6 +42,33 @@ def test_the_file_is_private_and_holds_no_ids_or_ignored_values(saved, table):
     assert load(saved).alert_rate == 0.05
 
 
+def test_no_card_number_or_address_can_be_read_from_the_file(tmp_path):
+    rng = np.random.default_rng(0)
+    cards = [f"4{number:015d}" for number in rng.integers(10**15, size=150)]
+    addresses = [f"person{number}@example.org" for number in rng.choice(10**6, 150, replace=False)]
+    holders = np.where(rng.random(900) < 0.6, 0, rng.integers(150, size=900))  # the first is the usual one
+    amounts = rng.lognormal(size=900)
+    table = pl.DataFrame({"card_id": np.array(cards)[holders], "email": np.array(addresses)[holders], "sum": amounts})
+    detector = RareDetector().fit(table, amounts > 5)
+    detector.save(tmp_path / "model")
+    content = (tmp_path / "model").read_bytes()
+    assert not any(value.partition("@")[0].encode() in content for value in cards + addresses)
+    assert load(tmp_path / "model").assess(table).equals(detector.assess(table))
+
+
+def test_saving_replaces_a_model_and_nothing_else(saved, tmp_path):
+    detector = load(saved).set_params(allow_broken=True)
+    detector.save(tmp_path / "model")
+    detector.save(tmp_path / "model")
+    assert not load(tmp_path / "model").allow_broken
+    project = VERSION_1.parents[1] / "format1" / "files" / "text.project"
+    for content, message in ((b"a,b\n1,2\n", "is not a model"), (project.read_bytes(), "is a project")):
+        (tmp_path / "other").write_bytes(content)
+        with pytest.raises(InputError, match=message):
+            detector.save(tmp_path / "other")
+        assert (tmp_path / "other").read_bytes() == content
+
+
 def test_a_version_1_file_scores_as_when_it_was_written():
     detector, expected = load(VERSION_1), pl.read_ndjson(VERSION_1.with_suffix(".jsonl"))
     scored = detector.assess(expected.with_columns(pl.col("placed").str.to_datetime()))

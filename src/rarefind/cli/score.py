@@ -8,17 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rarefind.cli import cluster, options
+from rarefind.cli import cluster, options, outputs
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr
-from rarefind.cli.projects import Output, check_output
+from rarefind.cli.projects import check_place
 from rarefind.cli.train import AlertRate
-from rarefind.errors import InputError
-from rarefind.files import atomic_writer
+from rarefind.files import atomic_writer, is_stream
 
 if TYPE_CHECKING:
     import polars as pl
 
-DECIMALS = 6
+DECIMALS = 6  # about the precision of the float32 features
+
+AllowBroken = Annotated[
+    bool, typer.Option("--allow-broken", help="Go on even if a column is plainly broken, such as all empty.")
+]
 
 
 @options.with_table_options
@@ -26,10 +29,12 @@ def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `rarefind train` wrote.")],
     table: options.TableFile,
     shared: options.ReadingOptions,
-    output: Output = None,
+    output: outputs.Output = None,
+    force: outputs.Force = False,
     alert_rate: AlertRate = None,
     threshold: Annotated[float | None, typer.Option(metavar="SCORE", help="Or alert above this alert_score.")] = None,
     only_flagged: Annotated[bool, typer.Option("--only-flagged", help="Write only alerts and unknown rows.")] = False,
+    allow_broken: AllowBroken = False,
     scheduler: cluster.Scheduler = None,
 ) -> None:
     """Give each row its class, an unknown flag and, where it is flagged, the reason, as CSV.
@@ -43,8 +48,11 @@ def command(
     from rarefind.frames.writing import write_csv
     from rarefind.wording import counted
 
-    _check_output(output, table, model)
-    detector = load(model)
+    outputs.check_csv_name(output)
+    check_place(output, table, None, model=model)
+    detector = load(model).set_params(allow_broken=allow_broken)
+    id_column = detector.model_.encoder.id_column_
+    outputs.check_loss(output, lambda path: outputs.scores_loss(path, id_column), force=force)
     if alert_rate is not None or threshold is not None:
         detector.set_params(alert_rate=alert_rate, threshold=threshold)
     n_rows = n_alerts = n_unknown = 0
@@ -59,22 +67,15 @@ def command(
             n_rows += len(scored)
             n_alerts += int(scored["alert"].sum())
             n_unknown += int(scored["unknown"].sum())
-            scored = scored.filter(pl.col("alert") | pl.col("unknown")) if only_flagged else scored
+            if only_flagged:
+                scored = scored.filter(pl.col("alert") | pl.col("unknown"))
             scored = scored.with_columns(pl.col("probability", "alert_score", "novelty").round(DECIMALS))
             write_csv(_printable(scored) if on_screen else scored, file, header=batch == 0)
         file.flush()
     stderr.print(f"{counted(n_rows, 'row')}: {counted(n_alerts, 'alert')}, {n_unknown:,} unknown")
-    if n_unknown and output:
+    if n_unknown and output and not is_stream(output):
         hint = shlex.join(["rarefind", "label", str(table), "--flagged", str(output)])
         stderr.print(f"To label the unknown rows: {printable(hint)}")
-
-
-def _check_output(output: Path | None, table: Path, model: Path) -> None:
-    check_output(output, table, None)
-    if output and output.exists() and model.exists() and output.samefile(model):
-        raise InputError(f"{output} is the model; choose another name for the output")
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
-        raise InputError(f"the scores are written as plain CSV; name the output {output.with_suffix('.csv')}")
 
 
 def _printable(scored: "pl.DataFrame") -> "pl.DataFrame":

@@ -14,38 +14,48 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from rarefind.compute.process import require_polars
 from rarefind.detection import scoring
 from rarefind.detection.assessment import assess
+from rarefind.detection.leaks import LeakWarning
 from rarefind.detection.model import Model
 from rarefind.detection.quality import Quality, judge
 from rarefind.detection.sample import Sample, sample_table
-from rarefind.detection.storage import load_model, save_model
+from rarefind.detection.storage import is_model_file, load_model, save_model
 from rarefind.detection.training import train
 from rarefind.encoding.encoder import Encoder, Names
-from rarefind.errors import InputError
+from rarefind.encoding.findings import MIN_COMPARED, Finding
+from rarefind.errors import InputError, option
+from rarefind.files import check_replaceable, is_stream
 from rarefind.frames.convert import array_names, as_frame, is_number_array
-from rarefind.learning.labels import as_label
+from rarefind.learning.labels import Label, as_label
 from rarefind.learning.thresholds import cut_for_rate
+from rarefind.wording import counted
+
+MOST_NAMED = 3  # broken columns in one message
 
 
 class RareDetector(ClassifierMixin, BaseEstimator):
     """Learn rare classes from few labels, on a raw table, with nothing to tune.
 
-    A forest of randomised trees, ME² ellipsoids and a logistic regression are weighed by how well each does on
-    held-out rows. Large classes and the pool are sampled, so fitting takes bounded time and memory. Scoring is linear
-    in the rows. It fails where the columns do not tell the classes apart, and its estimates are only as
+    A forest of randomised trees, ME² ellipsoids and two logistic regressions are weighed by how well each does
+    on held-out rows. Large classes and the pool are sampled, so fitting takes bounded time and memory. Scoring is
+    linear in the rows. It fails where the columns do not tell the classes apart, and its estimates are only as
     representative as the labels.
 
     Parameters
     ----------
     normal : label or list of labels, optional
-        The normal classes; the rest are of interest. By default it is guessed from their shares of the table.
+        The normal classes; the rest are of interest. By default a class is normal only if its name, or firm evidence
+        that it is common, says so. With unlabelled rows, `[]` or a new name has those stand for the normal class.
     ignore, id, categorical : column names, optional
         Correct the guessed column roles, which `columns_` reports.
     alert_rate : float, optional
         Alert on this share of rows like those of the training table. The default aims at the best F1.
     threshold : float, optional
         Or alert where `alert_score` is above this. `set_params` changes either without refitting.
+    allow_broken : bool, default=False
+        Score a batch even if one of its columns is plainly broken, such as all empty or all zero. It is not saved.
     random_state : int, default=0
 
     Attributes
@@ -80,6 +90,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         categorical: Names = (),
         alert_rate: float | None = None,
         threshold: float | None = None,
+        allow_broken: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.normal = normal
@@ -88,6 +99,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         self.categorical = categorical
         self.alert_rate = alert_rate
         self.threshold = threshold
+        self.allow_broken = allow_broken
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, unlabeled: Any = None) -> Self:
@@ -110,7 +122,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
             raise InputError(f"random_state must be a whole number from 0, not {self.random_state!r}") from None
         fit_on_sample(self, sample_table(X, y, unlabeled, rng), rng)
         for message in self.warnings_:
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, LeakWarning, stacklevel=2)
         return self
 
     def _adopt(self, model: Model) -> Self:
@@ -128,7 +140,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of interest for a row that raises an alert, and otherwise the likeliest normal one."""
-        codes = self._over_rows(X, partial(scoring.predicted_codes, cut=self._cut()))
+        codes = self._over_rows(X, partial(scoring.predicted_codes, cut=alert_cut(self)))
         return self.classes_[codes]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -137,7 +149,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, above zero where `classes_[1]` is predicted; with more, largest for the predicted class."""
-        return self._over_rows(X, partial(scoring.decisions, cut=self._cut()))
+        return self._over_rows(X, partial(scoring.decisions, cut=alert_cut(self)))
 
     def alert_score(self, X: Any) -> np.ndarray:
         """The probability of any class of interest. A row above `threshold_` raises an alert."""
@@ -153,25 +165,34 @@ class RareDetector(ClassifierMixin, BaseEstimator):
 
     def assess(self, X: Any) -> pl.DataFrame:
         """A row for each of `X`: its id, class, probability, alert, alert_score, unknown, novelty and reason."""
-        return assess(self.model_, as_frame(X), self._cut())
+        cut = alert_cut(self)
+        frame = as_frame(X)
+        self._check_batch(frame)
+        return assess(self.model_, frame, cut)
 
     def changed_scales(self, X: Any) -> list[str]:
         """A message for each column whose numbers are clearly on another scale than in training."""
-        return self.model_.encoder.changed_scales(X)
+        return [finding.message for finding in self.model_.encoder.check(X) if finding.kind == "units"]
 
     @property
     def threshold_(self) -> float:
-        return float(expit(self._cut()))
+        return float(expit(alert_cut(self)))
 
     @property
     def quality_(self) -> Quality:
-        return judge(self.model_, self._cut())
+        return judge(self.model_, alert_cut(self))
 
     def save(self, path: str | Path) -> None:
-        """Write one file, readable by its owner alone, for `rarefind.load`. It holds values from training rows."""
+        """Write one file, readable by its owner alone, for `rarefind.load`. It holds values from training rows.
+
+        It replaces an earlier model, and raises an `InputError` if any other file has that name.
+        """
         check_threshold(self.alert_rate, self.threshold)
-        seed = self.random_state if isinstance(self.random_state, Integral) else None
-        save_model(Path(path).expanduser(), self.model_, self.get_params() | {"random_state": seed})
+        path = Path(path).expanduser()
+        check_replaceable(path)
+        if path.is_file() and not is_stream(path) and path.stat().st_size and not is_model_file(path):
+            raise InputError(f"{path} already exists and is not a model; choose another name, or delete it first")
+        save_model(path, self.model_, stored_parameters(self))
 
     @property
     def model_(self) -> Model:
@@ -186,15 +207,15 @@ class RareDetector(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"X has {X.shape[1]} features, but RareDetector is expecting {self.n_features_in_} features as input"
             )
+        n_rows = X.shape[0] if getattr(X, "shape", None) else None
+        if n_rows is None or n_rows >= MIN_COMPARED:  # a few rows are spared the conversion, which costs them most
+            X = X if is_number_array(X) else as_frame(X)
+            self._check_batch(X)
         return scoring.over_rows(model, X, function)
 
-    def _cut(self) -> float:
-        """The log odds above which a row raises an alert."""
-        model = self.model_
-        check_threshold(self.alert_rate, self.threshold)
-        if self.alert_rate is not None:
-            return cut_for_rate(model.cuts, self.alert_rate)
-        return model.best_cut if self.threshold is None else float(logit(self.threshold))
+    def _check_batch(self, table: pl.DataFrame | np.ndarray) -> None:
+        if not self.allow_broken:
+            refuse_broken(self.model_.encoder.check(table))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -213,18 +234,52 @@ def check_threshold(alert_rate: Any, threshold: Any) -> None:
         raise InputError("give an alert rate or a threshold, not both")
 
 
+def alert_cut(detector: RareDetector) -> float:
+    """The log odds above which a row raises an alert. `threshold_` cannot stand in for them: it rounds to 1."""
+    model = detector.model_
+    check_threshold(detector.alert_rate, detector.threshold)
+    if detector.alert_rate is not None:
+        return cut_for_rate(model.cuts, detector.alert_rate)
+    if detector.threshold is not None:
+        return float(logit(detector.threshold))
+    return model.best_cut
+
+
+def refuse_broken(findings: list[Finding], *, first_row: int = 1) -> None:
+    """Raise an `InputError` if a column is so unlike the fitted one that the scores would be wrong."""
+    broken = [finding.message for finding in findings if finding.is_broken]
+    if not broken:
+        return
+    place = f"in the batch that starts at row {first_row:,}, " if first_row > 1 else ""
+    n_others = len(broken) - MOST_NAMED
+    others = f"; and likewise {counted(n_others, 'other column')}" if n_others > 0 else ""
+    raise InputError(
+        f"{place}{'; '.join(broken[:MOST_NAMED])}{others}. The scores would be wrong; "
+        f"mend the table, or score it all the same with {option('allow_broken', True)}"
+    )
+
+
+def stored_parameters(detector: RareDetector) -> dict[str, Any]:
+    """What a model file keeps of the parameters. Leave to score one broken table must not outlast that table."""
+    parameters = detector.get_params()
+    del parameters["allow_broken"]
+    if not isinstance(detector.random_state, Integral):
+        parameters["random_state"] = None
+    return parameters
+
+
 def fit_on_sample(detector: RareDetector, sample: Sample, rng: np.random.Generator) -> None:
     """`fit`, for a caller that has drawn the sample itself, as from a file that is larger than memory."""
     encoder = Encoder(ignore=detector.ignore, id=detector.id, categorical=detector.categorical)
-    detector._adopt(train(sample, encoder, _as_list(detector.normal), seed=int(rng.integers(2**31))))
+    detector._adopt(train(sample, encoder, _normal_labels(detector.normal), seed=int(rng.integers(2**31))))
 
 
-def _as_list(labels: Any) -> list[Any] | None:
-    if labels is None:
+def _normal_labels(normal: Any) -> list[Label] | None:
+    if normal is None:
         return None
-    if isinstance(labels, Iterable) and not isinstance(labels, str | bytes):
-        return [as_label(label) for label in labels]
-    return [as_label(labels)]
+    if isinstance(normal, Iterable) and not isinstance(normal, str | bytes):
+        return [as_label(label) for label in normal]
+    return [as_label(normal)]
 
 
 def load(path: str | Path) -> RareDetector:
@@ -235,6 +290,7 @@ def load(path: str | Path) -> RareDetector:
     InputError
         If the file is no model, is damaged, or comes from a newer format. Nothing in a file is ever executed.
     """
+    require_polars()
     model, parameters = load_model(path)
     try:
         detector = RareDetector(**parameters)

@@ -24,6 +24,7 @@ from rarefind.detection.stack import Stack, Term
 from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.files import atomic_writer
+from rarefind.learning.labels import as_label
 from rarefind.learning.thresholds import RATES
 
 VERSION = 2
@@ -32,9 +33,10 @@ LONGEST_HEAD_LINE = 80  # the checksum has 64 digits; a file of another kind is 
 LOADING_COPIES = 4  # of the file's size: its bytes, its arrays, and the checks' scratch
 NUMBER_TYPES = ("|b1", "<i4", "<i8", "<f4", "<f8")
 WHAT_A_MODEL_HOLDS = (
-    "A model file holds real data: the column and class names, the values of categories, the common words of text "
-    "columns, and the encoded values of up to about 2,000 training rows. It holds no ids and no ignored columns. "
-    "Share it as you would share the table."
+    "A model file holds real data: the column and class names, the values of small categories, and the encoded values "
+    "of up to about 2,000 training rows. Many-valued columns, such as card numbers and addresses, and the words of "
+    "text are kept as digests, which cannot be read but do confirm a guess. It holds no value of a column set as the "
+    "id or ignored. Share it as you would share the table."
 )
 
 Description = dict[str, Any]
@@ -58,6 +60,11 @@ def load_model(path: str | Path) -> tuple[Model, dict[str, Any]]:
         return _put_together(description, arrays), dict(description["parameters"])
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged ({error}); copy it again, or train the model again") from error
+
+
+def is_model_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(FIRST_LINE.fullmatch(file.readline(LONGEST_HEAD_LINE)))
 
 
 def _read(path: Path) -> tuple[int, bytes]:
@@ -92,7 +99,9 @@ def _pack(description: Description, arrays: Arrays) -> bytes:
 
 
 def _as_json(value: Any) -> Any:
-    """A parameter may be a NumPy number, or any collection of names."""
+    """A parameter may be a NumPy number, a label given as bytes, or any collection of names."""
+    if isinstance(value, bytes):
+        return as_label(value)
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 

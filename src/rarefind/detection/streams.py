@@ -1,123 +1,183 @@
 """Train on a file and score a file, of any size, in bounded memory."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rarefind.compute.blocks import map_blocks
+from rarefind.compute.process import require_polars
 from rarefind.compute.progress import task
-from rarefind.detection.detector import RareDetector, check_threshold, fit_on_sample
+from rarefind.detection.assessment import assess
+from rarefind.detection.detector import RareDetector, alert_cut, check_threshold, fit_on_sample, refuse_broken
+from rarefind.detection.model import Model
 from rarefind.detection.sample import Sample, sample_batches
-from rarefind.encoding.columns import Parsed
+from rarefind.encoding.findings import Finding
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, find_columns, plain_name
-from rarefind.frames.text import as_text, folded
-from rarefind.learning.labels import UNLABELED, check_class_count
-from rarefind.reading.sources import parquet_parts
+from rarefind.frames.formats import Format
+from rarefind.learning.labels import (
+    UNLABELED,
+    ClassNames,
+    class_name,
+    gap_word_notes,
+    spelled_labels,
+    word_for_no_label,
+)
+from rarefind.reading.options import columns_as_written
+from rarefind.reading.sources.parquet import ParquetFile, parquet_files
 from rarefind.reading.table import Table, naming_damage, read_batches
 
-BATCH_BYTES = 2**24
-PIECE_CELLS = 2**21  # of a Parquet folder, for one thread or worker at a time
+BATCH_BYTES = 2**24  # large enough to keep all threads busy, and small beside any machine's memory
+PIECE_CELLS = 2**21  # of a Parquet folder, for one thread or worker at a time; about a second's work
+FEWEST_PIECE_ROWS = 1024  # however wide the table, since each piece opens its file again
 
 
 def fit_file(detector: RareDetector, path: Path, target: str, **reading: Any) -> list[str]:
     """Fit on a file whose column `target` has the labels, or is empty in unlabelled rows; returns the reader's notes.
 
-    Labels are text as first written. Case and stray spaces make no new class, there or in `detector.normal`.
+    Labels are text as first written, and `learning.labels` says which spellings are one class. `detector.normal` is
+    respelled to match.
     """
+    check_threshold(detector.alert_rate, detector.threshold)
+    rng = np.random.default_rng(detector.random_state)
+    labels = _LabelColumn(target)
+    as_written = columns_as_written(detector.get_params(), target)
     notes: list[str] = []
-    codes: dict[str, int] = {}
-    names: list[str] = []
-    as_written: list[Any] = [target, *detector.ignore, *detector.categorical, *filter(None, [detector.id])]  # type: ignore[misc]
+    formats: dict[str, Format] = {}
 
     def batches() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
         with task("Reading the table") as advance:
-            for frame, more_notes in read_batches(path, text=as_written, batch_bytes=BATCH_BYTES, **reading):
-                notes.extend(more_notes)
-                labels = as_text(frame[find_columns(target, frame.columns)[0]])
-                spellings = labels.drop_nulls().unique(maintain_order=True)
-                found = []
-                for written, plain in zip(spellings, folded(spellings), strict=True):
-                    if plain is not None and plain not in codes:
-                        check_class_count(len(names) + 1)
-                        codes[plain] = len(names)
-                        names.append(written.strip())
-                    found.append(codes.get(plain, UNLABELED))
-                coded = labels.replace_strict(spellings, found, default=UNLABELED, return_dtype=pl.Int64)
-                yield frame.drop(labels.name), coded.to_numpy()
-                advance(len(frame))
+            for batch in read_batches(path, text=as_written, batch_bytes=BATCH_BYTES, **reading):
+                notes.extend(batch.notes)
+                formats.update(batch.formats)
+                yield labels.split(batch.frame)
+                advance(len(batch.frame))
 
-    def sampler(rng: np.random.Generator) -> Sample:
-        sample = sample_batches(batches(), rng)
-        if not names:
-            raise InputError(f'column "{target}" holds no label; fill in some, or label rows with `rarefind label`')
-        if detector.normal:
-            typed = zip(detector.normal, folded(pl.Series(detector.normal, dtype=pl.String)), strict=True)
-            detector.normal = [names[codes[plain]] if plain in codes else label for label, plain in typed]
-        classes, positions = np.unique(np.array(names, object), return_inverse=True)
-        return sample.with_classes(classes, positions)
-
-    check_threshold(detector.alert_rate, detector.threshold)
-    rng = np.random.default_rng(detector.random_state)
-    fit_on_sample(detector, sampler(rng), rng)
-    return notes
+    sample = sample_batches(batches(), rng)
+    normal = [labels.names.find(name) or class_name(name) for name in detector.normal or ()]
+    no_label = word_for_no_label(labels.counts, normal)
+    if normal:
+        detector.set_params(normal=normal)
+    fit_on_sample(detector, labels.with_classes(sample, no_label), rng)
+    detector.model_.encoder.adopt_spellings(formats)
+    return notes + gap_word_notes(labels.codes, no_label, normal)
 
 
-def score_file(detector: RareDetector, path: str | Path, **reading: Any) -> Iterator[Table]:
+class _LabelColumn:
+    """A file's column of labels, read batch by batch."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.names = ClassNames()
+        self.codes: dict[str, int] = {}  # in order of appearance
+        self.counts: Counter[str | None] = Counter()
+
+    def split(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
+        """A batch's other columns, and each row's code."""
+        (column,) = find_columns(self.name, frame.columns)
+        labels = spelled_labels(frame[column], self.names).alias("label")
+        self.counts.update(dict(labels.value_counts().rows()))
+        for label in labels.drop_nulls().unique(maintain_order=True):
+            self.codes.setdefault(label, len(self.codes))
+        known = pl.Series(list(self.codes), dtype=pl.String)
+        codes = labels.replace_strict(known, list(self.codes.values()), default=UNLABELED, return_dtype=pl.Int64)
+        return frame.drop(column), codes.to_numpy()
+
+    def with_classes(self, sample: Sample, no_label: str | None) -> Sample:
+        """The sample with its classes in sorted order, and the rows of the word `no_label` unlabelled."""
+        classes = sorted(label for label in self.codes if label != no_label)
+        if not classes:
+            raise InputError(f'column "{self.name}" holds no label; fill in some, or label rows with `rarefind label`')
+        positions = [UNLABELED if label == no_label else classes.index(label) for label in self.codes]
+        return sample.with_classes(np.array(classes, object), np.array(positions))
+
+
+class _Batch(NamedTuple):
+    scored: pl.DataFrame
+    notes: list[str]  # the reader's
+    findings: list[Finding]
+
+
+class _Piece(NamedTuple):
+    """Some rows of a folder. It is plain data, since a worker's polars may not unpickle the client's plans."""
+
+    file: ParquetFile
+    start: int
+    n_rows: int
+
+
+def score_file(
+    detector: RareDetector, path: str | Path, *, allow_broken: bool = False, **reading: Any
+) -> Iterator[Table]:
     """Yield `detector.assess` of each batch of a file, with `row` counted from 1, and the notes that are new.
 
     A folder of Parquet files is read and scored piece by piece, on threads or on a cluster's workers.
+
+    Raises
+    ------
+    InputError
+        At a batch in which a column is plainly broken. With `allow_broken`, here or on the detector, that is a note.
     """
-    path, n_rows = Path(path).expanduser(), 0
-    said: set[str] = set()
+    require_polars()
+    n_rows = 0
+    said_notes: set[str] = set()
+    said_findings: set[tuple[str, str]] = set()
     with task("Scoring") as advance:
-        for frame, notes in _scored_batches(detector, path, reading):
-            # Each batch repeats a column's note with other figures; the words before them say which note it is.
-            new = {note.partition(" is now typically ")[0]: note for note in reversed(notes)}
-            yield Table(frame.with_row_index("row", n_rows + 1), [new[key] for key in reversed(new) if key not in said])
-            said.update(new)
-            n_rows += len(frame)
-            advance(len(frame))
+        for batch in _scored_batches(detector.model_, alert_cut(detector), Path(path).expanduser(), reading):
+            if not (allow_broken or detector.allow_broken):
+                refuse_broken(batch.findings, first_row=n_rows + 1)
+            notes = [note for note in batch.notes if note not in said_notes]
+            said_notes.update(notes)
+            for finding in batch.findings:  # each batch would repeat it with other figures
+                if (finding.column, finding.kind) not in said_findings:
+                    said_findings.add((finding.column, finding.kind))
+                    notes.append(finding.message)
+            yield Table(batch.scored.with_row_index("row", n_rows + 1), notes)
+            n_rows += len(batch.scored)
+            advance(len(batch.scored))
 
 
-def _scored_batches(detector: RareDetector, path: Path, reading: dict[str, Any]) -> Iterator[Table]:
-    if path.is_dir() and (pieces := _pieces(detector, path.resolve())):
+def _scored_batches(model: Model, cut: float, path: Path, reading: dict[str, Any]) -> Iterator[_Batch]:
+    pieces = _pieces(model, path.resolve()) if path.is_dir() else []
+    if pieces:
         blocks = map_blocks(
-            _score_piece, detector, pieces, n_items=len(pieces), block_size=1, description="Scoring files"
+            _score_piece, model, cut, pieces, n_items=len(pieces), block_size=1, description="Scoring files"
         )
         with naming_damage(path):
-            yield from (table for _, table in blocks)
+            yield from (batch for _, batch in blocks)
     else:
-        for frame, notes in read_batches(
-            path, like=detector.model_.encoder.spellings(), batch_bytes=BATCH_BYTES, **reading
-        ):
-            yield _scored(detector, frame, notes)
+        for frame, notes in read_batches(path, like=model.encoder.spellings(), batch_bytes=BATCH_BYTES, **reading):
+            yield _Batch(assess(model, frame, cut), notes, model.encoder.check(frame))
 
 
-def _pieces(detector: RareDetector, folder: Path) -> list[pl.LazyFrame]:
+def _pieces(model: Model, folder: Path) -> list[_Piece]:
     """The folder in slices, found from the files' footers alone.
 
     There are none if the files differ in their columns, or hold numbers or dates as text: those need one reader
     that sees them all, to decide on a date order and a decimal mark.
     """
     with naming_damage(folder):
-        parts = parquet_parts(folder)
-        schema, *others = (part.collect_schema() for part in parts)
-        parsed = {plain_name(column.name) for column in detector.columns_ if isinstance(column, Parsed)}
-        texts = {plain_name(name) for name, dtype in schema.items() if dtype in (pl.String, pl.Categorical, pl.Enum)}
-        if parsed & texts or any(dict(other) != dict(schema) for other in others):
+        files = parquet_files(folder)
+        schemas = [dict(file.scan().collect_schema()) for file in files]
+        if not files or any(schema != schemas[0] for schema in schemas):
             return []
-        size = max(1024, PIECE_CELLS // len(schema))
-        lengths = [part.select(pl.len()).collect().item() for part in parts]
-    return [part.slice(start, size) for part, n in zip(parts, lengths, strict=True) for start in range(0, n, size)]
+        parsed = {plain_name(column.name) for column in model.encoder.columns_ if column.is_parsed}
+        for name, dtype in schemas[0].items():
+            if plain_name(name) in parsed and dtype in (pl.String, pl.Categorical, pl.Enum):
+                return []
+        size = max(FEWEST_PIECE_ROWS, PIECE_CELLS // len(schemas[0]))
+        pieces = []
+        for file in files:
+            n_rows = file.scan().select(pl.len()).collect().item()
+            pieces += [_Piece(file, start, size) for start in range(0, n_rows, size)]
+    return pieces
 
 
-def _score_piece(detector: RareDetector, pieces: list[pl.LazyFrame], index: int, _: int) -> Table:
-    return _scored(detector, as_frame(pieces[index].collect()), [])
-
-
-def _scored(detector: RareDetector, frame: pl.DataFrame, notes: list[str]) -> Table:
-    return Table(detector.assess(frame), notes + detector.changed_scales(frame))
+def _score_piece(model: Model, cut: float, pieces: list[_Piece], position: int, _: int) -> _Batch:
+    piece = pieces[position]
+    frame = as_frame(piece.file.scan().slice(piece.start, piece.n_rows).collect())
+    return _Batch(assess(model, frame, cut), [], model.encoder.check(frame))

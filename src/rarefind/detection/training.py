@@ -19,7 +19,6 @@ from rarefind.detection.trees import oblique_directions
 from rarefind.detection.unlabeled import POOL_ROWS, with_pool_as_normal
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.views import robust_view
-from rarefind.errors import InputError
 from rarefind.learning.labels import UNLABELED
 from rarefind.learning.thresholds import best_f1_threshold, cuts_for_rates
 from rarefind.neighbors.duplicates import distinct_rows
@@ -81,13 +80,14 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
         n_unlabeled=sample.n_unlabeled,
         usual=usual_cells(encoder, sample.frame[usual]),
         usual_row=np.median(view[usual], axis=0),
-        warnings=leak_warnings(encoder, view[labeled], is_positive, rng),
+        warnings=leak_warnings(encoder, sample.frame[labeled], sample.codes[labeled], is_interest, rng),
     )
 
 
 def _encode(sample: Sample, encoder: Encoder) -> np.ndarray:
     """Fit the encoder, and give the sample's robust view."""
-    _fit_encoder(encoder, sample)
+    has_all_rows = not sample.n_unlabeled and sample.weights.max() == 1
+    encoder.fit(sample.frame, unbroken=None if has_all_rows else sample.head)
     n_rows = len(sample.frame)
     n_features = len(encoder.features_)
     n_cells = n_rows * (VIEW_COPIES * n_features + VOTE_COPIES * len(sample.classes))
@@ -124,21 +124,3 @@ def _best_cut(fit: StackFit, rows: TrainingRows) -> float:
     is_positive = fit.stack.is_interest[rows.codes]
     fair = fit.is_fair
     return best_f1_threshold(fit.held_out.logits[fair], is_positive[fair], judging_weights(rows)[fair])
-
-
-def _fit_encoder(encoder: Encoder, sample: Sample) -> None:
-    """Sampling hides a counter's even steps, so counters are looked for in unbroken rows too."""
-    counters = {}
-    if len(sample.head) > 1 and ((sample.codes == UNLABELED).any() or sample.weights.max() > 1):
-        try:
-            unbroken = Encoder(ignore=encoder.ignore, id=encoder.id, categorical=encoder.categorical).fit(sample.head)
-        except InputError:  # nothing varies in these rows; the fit below reports any fault that matters
-            pass
-        else:
-            numbers = {column.name for column in encoder.fit(sample.frame).columns_ if column.role == "number"}
-            counters = {c.name: c for c in unbroken.columns_ if c.role == "counter" and c.name in numbers}
-            if not counters:
-                return
-            encoder.ignore = [c.name for c in encoder.columns_ if c.role == "ignored" or c.name in counters]
-    encoder.fit(sample.frame)
-    encoder.columns_ = [counters.get(column.name, column) for column in encoder.columns_]

@@ -2,12 +2,14 @@
 
 import base64
 import io
+import warnings
 from datetime import date
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 
+from rarefind.detection.leaks import LeakWarning
 from rarefind.discovery.outlook import ClassSummary
 from rarefind.errors import InputError
 from rarefind.project import summary
@@ -16,7 +18,7 @@ from rarefind.report.cells import shown_rows
 from rarefind.report.colours import class_colours
 from rarefind.report.contrasts import Contrast, contrasts
 from rarefind.report.curves import discovery_curves
-from rarefind.report.quality import Quality, describe_detector, train
+from rarefind.report.quality import QualityText, describe_detector
 from rarefind.report.table_map import TableMap
 from rarefind.wording import counted, percent, shortened
 
@@ -59,9 +61,12 @@ def report_html(project: Project) -> str:
             labelled_dots=_dots(table_map, rows[:MAP_LABELS]),
         )
         findings.append(section)
-    quality: Quality | None
+    quality: QualityText | None
     try:
-        quality, no_detector = describe_detector(train(project)), None
+        with warnings.catch_warnings(action="ignore", category=LeakWarning):  # the report shows them
+            detector = project.discovery.detector()
+        quality = describe_detector(detector)
+        no_detector = None
     except InputError as error:
         quality, no_detector = None, str(error)
     environment = jinja2.Environment(

@@ -1,18 +1,14 @@
-"""Train a project's detector, and put its quality into words."""
+"""Put a detector's quality into words."""
 
-import warnings
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from rarefind.detection.detector import RareDetector
 from rarefind.detection.storage import WHAT_A_MODEL_HOLDS
-from rarefind.project.session import Project
 from rarefind.project.summary import role
 from rarefind.wording import percent
 
-if TYPE_CHECKING:
-    from rarefind.detection.detector import RareDetector
 
-
-class Quality(NamedTuple):
+class QualityText(NamedTuple):
     summary: str
     header: list[str]
     rows: list[list[str]]
@@ -21,12 +17,7 @@ class Quality(NamedTuple):
     contents: str = WHAT_A_MODEL_HOLDS
 
 
-def train(project: Project) -> "RareDetector":
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `describe_detector` passes them on
-        return project.discovery.detector()
-
-
-def describe_detector(detector: "RareDetector") -> Quality:
+def describe_detector(detector: RareDetector) -> QualityText:
     quality = detector.quality_
     summary = f"It raises an alert for {percent(quality.alert_rate)} of the table's rows."
     if quality.precision is not None and quality.recall is not None:
@@ -34,6 +25,8 @@ def describe_detector(detector: "RareDetector") -> Quality:
             f" Tested on labelled rows, {percent(quality.precision)} of its alerts were right (precision), and it "
             f"caught {percent(quality.recall)} of the rows of interest (recall)."
         )
+    elif quality.recall is not None:
+        summary += f" Tested on labelled rows, it caught {percent(quality.recall)} of the rows of interest (recall)."
     rows = [
         [
             str(of_class.label),
@@ -44,4 +37,6 @@ def describe_detector(detector: "RareDetector") -> Quality:
         for of_class in quality.classes
     ]
     header = ["Class", "Role", "Labels", "Precision", "Recall"]
-    return Quality(summary, header, rows, list(detector.warnings_), " ".join(quality.basis))
+    return QualityText(
+        summary=summary, header=header, rows=rows, warnings=list(detector.warnings_), basis=" ".join(quality.basis)
+    )

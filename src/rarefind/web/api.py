@@ -4,6 +4,7 @@ import json
 import logging
 import tempfile
 import threading
+import warnings
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -172,9 +173,11 @@ class Api:
         return report_html(self._project).encode()
 
     def train(self, fields: Fields) -> Json:
-        from rarefind.report.quality import describe_detector, train
+        from rarefind.detection.leaks import LeakWarning
+        from rarefind.report.quality import describe_detector
 
-        detector = train(self._project)
+        with warnings.catch_warnings(action="ignore", category=LeakWarning):  # the page shows them
+            detector = self._project.discovery.detector()
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "detector.model")
             detector.save(path)
