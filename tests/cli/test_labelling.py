@@ -109,7 +109,7 @@ def test_a_sheet_that_holds_unsaved_labels_is_not_overwritten(table, tmp_path):
     assert again.code == 0
     assert f"rarefind tell {table} --from {path}" in again.err
     pl.read_csv(path).with_columns(label=pl.lit("mine")).write_csv(path)
-    assert "tell" in run("next", table, "-o", path).err
+    assert "10 labels that are not saved yet" in run("next", table, "-o", path).err
     assert "mine" in path.read_text()
     run("tell", table, "--from", path)
     assert run("next", table, "-o", path).code == 0

@@ -1,4 +1,5 @@
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -227,3 +228,15 @@ def test_a_disk_that_takes_no_more_gives_an_error_and_then_recovers(table):
         assert process.wait() == 0
         assert process.stderr.read().splitlines()[-1].startswith("2 labels in 2 classes, saved in")
     assert labels_of(load_project(table, discover=False)) == {0: "before", 2: "after"}
+
+
+def test_a_word_among_numbers_is_shown_as_written_everywhere(tmp_path):
+    heat = sensors()["heat"].cast(pl.String).scatter([10, 11, 12], ["ERR", "<0.5", None])
+    table = saved(sensors().with_columns(heat), tmp_path)
+    api = Api(load_project(table))
+    shown = []
+    for row in 11, 12, 13:
+        [column] = api.row(Fields(json.dumps({"row": row, "search": "heat"}).encode()))["question"]["columns"]
+        shown.append(column["value"])
+    assert shown == [{"text": "ERR"}, {"text": "<0.5"}, None]
+    assert re.search("heat +ERR", run("label", table, "--terminal", typed="/row 11\n").out)

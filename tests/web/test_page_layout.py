@@ -40,7 +40,7 @@ def test_long_text_vectors_and_long_numbers_can_be_read(open_page, tmp_path):
     assert tab[".prose > .cell"].bounding_box()["width"] > 0.65 * tab["#cells"].bounding_box()["width"]
     expect(tab[".own .vector"]).to_have_attribute("aria-label", "32 numbers")
     ratio = tab["#columns tr"].filter(has_text=re.compile("^ratio")).locator(".own .cell")
-    assert float(ratio.inner_text()) == pytest.approx(frame["ratio"][0], rel=1e-6)
+    assert float(ratio.inner_text()) == pytest.approx(frame["ratio"][0], rel=1e-5)
     assert float(ratio.get_attribute("title")) == frame["ratio"][0]
     assert ratio.bounding_box()["height"] < 30
 

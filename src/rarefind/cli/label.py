@@ -45,10 +45,12 @@ def command(
     goal = "unknown" if flagged else "discover"
     with suppress(KeyboardInterrupt):
         if terminal:
+            opened.save()
             Terminal(opened, goal).run()
         else:
             _serve(opened, port, proxy, open_browser=not no_browser and proxy is None)
-    stderr.print(printable(f"{progress(opened)}, saved in {opened.store.path}"))
+    if opened.store.path.exists():  # not if Ctrl-C came before a new project was ready
+        stderr.print(printable(f"{progress(opened)}, saved in {opened.store.path}"))
 
 
 def _serve(project: "Project", port: int, proxy: str | None, *, open_browser: bool) -> None:
@@ -57,6 +59,7 @@ def _serve(project: "Project", port: int, proxy: str | None, *, open_browser: bo
     server = PageServer(project, port, proxy)
     with progress_bars():
         server.api.warm_up()
+    project.save()
     print(server.proxy_url or server.url, flush=True)
     stderr.print("Label in the page at this address. Ctrl-C stops it; every confirmed answer is saved already.")
     if open_browser:  # a text browser would not return until it was closed

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from rarefind.cli import options
+from rarefind.cli import options, outputs
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr
-from rarefind.cli.projects import Flagged, Normal, Output, ProjectFile, check_output, open_project, write_sheet
+from rarefind.cli.projects import Flagged, Normal, ProjectFile, check_place, check_sheet_loss, open_project, write_sheet
 from rarefind.discovery.goals import GOALS
 from rarefind.errors import InputError
+from rarefind.files import is_stream
 
 MAX_QUESTIONS = 10_000  # far more than a person labels at a sitting
 
@@ -29,7 +30,8 @@ def command(
     ] = None,
     like: Annotated[str | None, typer.Option(metavar="CLASS", help="Collect more rows of this class.")] = None,
     flagged: Flagged = None,
-    output: Output = None,
+    output: outputs.Output = None,
+    force: outputs.Force = False,
     normal: Normal = None,
     project: ProjectFile = None,
 ) -> None:
@@ -37,7 +39,6 @@ def command(
 
     Example: rarefind next payments.csv -n 20 -o sheet.csv
     """
-    from rarefind.project.incoming import has_unsaved_labels
     from rarefind.project.sheets import question_sheet
 
     if like is not None and goal not in (None, "collect"):
@@ -49,17 +50,16 @@ def command(
         goal_name = "unknown"
     elif like is not None:
         goal_name = "collect"
-    check_output(output, table, project)
+    outputs.check_csv_name(output)
+    check_place(output, table, project, flagged_file=flagged)
     opened = open_project(table, project, shared, normal=normal, flagged=flagged)
-    if output and output.is_file() and has_unsaved_labels(opened, output):
-        raise InputError(
-            f"{output} holds labels that are not saved yet; `tell --from` it first, or choose another name"
-        )
+    check_sheet_loss(output, opened, force=force)
     with progress_bars():
         rows = opened.ask(n, goal_name, like)
         sheet = question_sheet(opened, rows)
     write_sheet(sheet, output)
-    if output and rows:
+    opened.save()
+    if output and rows and not is_stream(output):
         tell = ["rarefind", "tell", table, "--from", output]
         if project:
             tell += ["--project", project]

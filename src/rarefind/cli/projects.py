@@ -9,7 +9,6 @@ import typer
 from rarefind.cli import outputs
 from rarefind.cli.console import print_notes, print_roles, printable, progress_bars
 from rarefind.cli.options import TableOptions
-from rarefind.errors import InputError
 from rarefind.files import atomic_writer
 
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ Normal = Annotated[
     list[str] | None,
     typer.Option("--normal", metavar="CLASS", help="A normal class; all others are then of interest. Repeatable."),
 ]
-Output = outputs.Output
 Flagged = Annotated[
     Path | None,
     typer.Option("--flagged", metavar="FILE", help="Ask about the rows that `score` flagged as unknown in this file."),
@@ -42,7 +40,10 @@ def open_project(
     create: bool = True,
     discover: bool = True,
 ) -> "Project":
-    """Open the project and print its notes. The columns' roles are printed when they are new or changed."""
+    """Open the project and print its notes. The columns' roles are printed when they are new or changed.
+
+    Nothing is written until the command calls `Project.save`, so one that fails changes nothing.
+    """
     from rarefind.project.incoming import flagged_rows
     from rarefind.project.opening import load_project
     from rarefind.project.store import project_path
@@ -50,7 +51,7 @@ def open_project(
     is_new = not project_path(table, path).exists() or shared.reading or shared.roles
     with progress_bars():
         project = load_project(
-            table, path, reading=shared.reading, roles=shared.roles, create=create, discover=discover
+            table, path, reading=shared.reading, roles=shared.roles, create=create, discover=discover, hold=True
         )
     print_notes(project.notes)
     if is_new:
@@ -66,22 +67,17 @@ def open_project(
     return project
 
 
-def check_output(output: Path | None, table: Path, project: Path | None) -> None:
-    """Refuse to write over the table or its labels."""
-    from rarefind.project.store import project_path
-
-    for path, what in ((table, "the table"), (project_path(table, project), "the project file")):
-        if output and (
-            output.resolve() == path.resolve() or (output.exists() and path.exists() and output.samefile(path))
-        ):
-            raise InputError(f"{output} is {what}; choose another name for the output")
-
-
 def check_place(output: Path | None, table: Path, project: Path | None, **other_inputs: Path | None) -> None:
     """`outputs.check_place` for a command that reads a table and its project."""
     from rarefind.project.store import project_path
 
     outputs.check_place(output, table=table, project_file=project_path(table, project), **other_inputs)
+
+
+def check_sheet_loss(output: Path | None, project: "Project", *, force: bool) -> None:
+    from rarefind.project.unsaved import unsaved_work
+
+    outputs.check_loss(output, lambda path: unsaved_work(project, path), force=force)
 
 
 def row_name(project: "Project", row: int) -> str:
@@ -96,7 +92,6 @@ def write_sheet(sheet: "pl.DataFrame", output: Path | None) -> None:
     """Write CSV to a file or to stdout. On a terminal, control characters are spelled out."""
     from rarefind.project.sheets import csv_bytes
 
-    outputs.check_csv_name(output)
     if output:
         with atomic_writer(output) as file:
             file.write(csv_bytes(sheet, for_excel=True))

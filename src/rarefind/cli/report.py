@@ -35,4 +35,5 @@ def command(
     opened = open_project(table, project, shared, normal=normal, create=False)
     with atomic_writer(output) as file, progress_bars():
         file.write(report_html(opened).encode())
+    opened.save()
     stderr.print(f"The report is in {printable(output)}. It shows rows of the table, so share it with that in mind.")

@@ -18,7 +18,9 @@ def command(
 
     Example: rarefind status payments.csv
     """
-    print_status(open_project(table, project, shared, normal=normal, create=False))
+    opened = open_project(table, project, shared, normal=normal, create=False)
+    print_status(opened)
+    opened.save()
 
 
 def print_status(project: "Project") -> None:

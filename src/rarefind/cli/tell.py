@@ -30,7 +30,10 @@ def command(
     skip: Annotated[bool, typer.Option("--skip", help="Leave ROW without a class, and do not ask again.")] = False,
     forget: Annotated[bool, typer.Option("--forget", help="Make ROW unanswered again.")] = False,
     source: Annotated[
-        Path | None, typer.Option("--from", metavar="FILE", help="A filled-in `next` sheet, or older labels.")
+        Path | None,
+        typer.Option(
+            "--from", metavar="FILE", help="A filled-in `next` sheet, or older labels. --encoding is then this file's."
+        ),
     ] = None,
     column: Annotated[str, typer.Option(metavar="COL", help="The column of FILE that holds the labels.")] = "label",
     rename: Annotated[
@@ -54,6 +57,11 @@ def command(
     if n_jobs > 1 or not (n_jobs or normal) or (undo and normal):
         raise InputError("give one of: ROW LABEL, --from FILE, --rename OLD NEW, --normal CLASS or --undo")
     _check_answer(row, n_answers=[label is not None, skip, forget].count(True), has_note=note is not None)
+    sheet_encoding = None
+    if source is not None:
+        sheet_encoding = shared.reading.get("encoding") or None
+    if sheet_encoding and not _table_needs_encoding(table, project, shared):
+        del shared.reading["encoding"]
     adds_labels = row is not None or source is not None
     opened = open_project(table, project, shared, normal=normal, create=adds_labels, discover=False)
     if row is not None and forget:
@@ -61,13 +69,14 @@ def command(
     elif row is not None:
         done = _answer(opened, _position(opened, row), label, note)
     elif source is not None:
-        done = _import(opened, source, column)
+        done = _import(opened, source, column, sheet_encoding)
     elif rename is not None:
         done = _rename(opened, *rename)
     elif undo:
         done = f"undone: {describe(opened.undo())}"
     else:
         done = "the normal classes are set"
+    opened.save()
     stdout.print(printable(f"{done} ({progress(opened)})"), soft_wrap=True)
 
 
@@ -80,6 +89,20 @@ def _check_answer(row: str | None, *, n_answers: int, has_note: bool) -> None:
     if row and Path(row).suffix:
         message += "; a filled-in sheet goes after --from"
     raise InputError(message)
+
+
+def _table_needs_encoding(table: Path, project: Path | None, shared: options.TableOptions) -> bool:
+    """Whether the sheet's encoding has to serve for the table too: it is not UTF-8, and no project says what it is."""
+    from rarefind.project.store import project_path
+    from rarefind.reading.table import load_table
+
+    if project_path(table, project).exists():
+        return False
+    try:
+        load_table(table, text=True, **(shared.reading | {"encoding": "utf-8"}))
+    except InputError:
+        return True
+    return False
 
 
 def _position(project: "Project", typed: str) -> int:
@@ -114,10 +137,10 @@ def _answer(project: "Project", row: int, label: str | None, note: str | None) -
     return f"row {row_name(project, row)} {said}"
 
 
-def _import(project: "Project", source: Path, column: str) -> str:
+def _import(project: "Project", source: Path, column: str, encoding: str | None) -> str:
     from rarefind.project.incoming import import_labels
 
-    result = import_labels(project, source, column)
+    result = import_labels(project, source, column, encoding)
     print_notes(result.notes)
     said = f"saved {counted(result.n_changes, 'label')}"
     n_known = result.n_labels - result.n_changes

@@ -164,7 +164,7 @@ class Terminal:
         self._row = None
 
     def _show(self, row: int, *, is_whole: bool = False) -> None:
-        from rarefind.frames.text import as_text
+        from rarefind.report.cells import cell_texts
 
         project = self._project
         self._row = row
@@ -177,8 +177,9 @@ class Terminal:
         if explanation.closest_row is not None:
             rows.append(explanation.closest_row)
             header.append(f"closest label: {explanation.closest_label}")
-        picked = project.frame[rows]
-        lines = [[name, *(_cell(text, is_whole=is_whole) for text in as_text(picked[name]))] for name in shown]
+        lines = [
+            [name, *(_cell(text, is_whole=is_whole) for text in cell_texts(project, rows, name))] for name in shown
+        ]
         print_rows(f"Row {row_name(project, row)}: {explanation.reason}", header, lines)
         if len(shown) < len(names):
             stdout.print(f"/all shows {len(names) - len(shown):,} more columns")

@@ -65,6 +65,8 @@ def command(
         print_notes(notes)
         print_roles(detector.quality_.n_rows, detector.columns_)
     save_model(output, detector.model_, stored_parameters(detector))  # unlike `save`, this heeds --force
+    if target is None:
+        opened.save()
     print_quality(detector)
     if not normal:
         print_notes(

@@ -129,9 +129,3 @@ def _one_for_each_key(sheet: ReturnedSheet, answers: dict[int, Answer]) -> list[
             f"identical rows share the first one's label, which leaves out {counted(n_clashes, 'label')}"
         )
     return [answers[line] for line in first_lines.values()]
-
-
-def has_unsaved_labels(project: Project, path: Path) -> bool:
-    from rarefind.project.unsaved import unsaved_work
-
-    return unsaved_work(project, path) is not None

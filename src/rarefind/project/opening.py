@@ -16,7 +16,7 @@ from rarefind.project.rows import json_cells
 from rarefind.project.session import Project
 from rarefind.project.store import SUFFIX, Store, project_path
 from rarefind.reading.options import columns_as_written
-from rarefind.reading.table import Table, load_table
+from rarefind.reading.table import TypedTable, load_table
 from rarefind.wording import counted, listed
 
 Options = Mapping[str, Any]
@@ -47,7 +47,8 @@ def load_project(
     reading = _updated(settings.get("reading", {}), reading)
     roles = _updated(settings.get("roles", {}), roles)
     try:
-        frame, notes = _load(table, reading, roles)
+        loaded = _load(table, reading, roles)
+        frame, notes = loaded
         layout = {"reading": reading, "roles": roles, "columns": frame.columns}
         layouts = [layout, *(other for other in reversed(settings.get("layouts", [])) if other != layout)]
         project = Project(
@@ -74,6 +75,7 @@ def load_project(
         _drop_kept_cells(store, project.index.ignored)
     if not hold:
         project.save()
+    project.unparsed = loaded.unparsed
     project.notes = notes + _changes(project)
     return project
 
@@ -119,7 +121,7 @@ def _updated(remembered: Options, given: Options | None) -> dict[str, Any]:
     return {name: value for name, value in {**remembered, **(given or {})}.items() if value not in ("", [""], [])}
 
 
-def _load(table: Path, reading: Options, roles: Options) -> Table:
+def _load(table: Path, reading: Options, roles: Options) -> TypedTable:
     return load_table(table, text=columns_as_written(roles), **reading)
 
 

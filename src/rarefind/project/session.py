@@ -53,6 +53,8 @@ class Project:
         What the goal "unknown" asks about, the most novel first.
     notes : list of str
         What the user should know of how the table was read, and of answers whose rows have changed.
+    unparsed : dict of column to DataFrame
+        The `row` and `text` of the cells, such as ERR among numbers, that are gaps in `frame`.
     """
 
     def __init__(
@@ -75,6 +77,7 @@ class Project:
         self.orphans: list[Entry] = []
         self.edited: set[int] = set()
         self.notes: list[str] = []
+        self.unparsed: dict[str, pl.DataFrame] = {}
         self.flagged = np.empty(0, np.intp)
         self._encoder = Encoder(**roles)
         self._earlier_id = None if roles.get("id") else earlier_id

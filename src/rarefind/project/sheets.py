@@ -72,10 +72,6 @@ def unchecked_export(store: Store, *, skipped: bool = False) -> pl.DataFrame:
     return _answer_sheet(lines, store.settings().get("id_column"), skipped)
 
 
-def unchecked_label_sheet(history: History, id_column: str | None, *, skipped: bool = False) -> pl.DataFrame:
-    return _answer_sheet([_Line(answer, "unchecked") for answer in history.answers.values()], id_column, skipped)
-
-
 def labelled_table(project: Project) -> pl.DataFrame:
     """The whole table with a `label` column, which is empty where there is none. Identical rows share theirs."""
     labels = [answer.label for answer in project.answers.values()]

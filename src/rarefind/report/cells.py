@@ -1,15 +1,18 @@
-"""A table's cells for the page, the terminal and the report."""
+"""The text of a project's cells."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
-from rarefind.encoding.display import shown_cells
+from rarefind.frames.text import as_text
+from rarefind.project.session import Project
 
-SHOWN_CHARACTERS = 1000  # a screenful
 
-
-def shown_rows(frame: pl.DataFrame, rows: Sequence[int], columns: Sequence[str]) -> dict[str, list[str | None]]:
-    """Each column's cells in these rows as text, `None` for a gap. Only very long cells are cut."""
-    picked = frame[list(rows)]
-    return {name: shown_cells(picked[name], SHOWN_CHARACTERS, exact=True).to_list() for name in columns}
+def cell_texts(project: Project, rows: Sequence[int], column: str) -> list[str | None]:
+    """Each cell's whole text, and None for a gap. A word among numbers, such as ERR, is no gap to a reader."""
+    texts = as_text(project.frame[column].gather(list(rows))).to_list()
+    unparsed = project.unparsed.get(column)
+    if unparsed is None:
+        return texts
+    words = dict(unparsed.filter(pl.col("row").is_in(list(rows))).select("row", "text").rows())
+    return [words.get(row, text) for row, text in zip(rows, texts, strict=True)]

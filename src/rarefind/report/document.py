@@ -14,7 +14,7 @@ from rarefind.discovery.outlook import ClassSummary
 from rarefind.errors import InputError
 from rarefind.project import summary
 from rarefind.project.session import Project
-from rarefind.report.cells import shown_rows
+from rarefind.report.cells import cell_texts
 from rarefind.report.colours import class_colours
 from rarefind.report.contrasts import Contrast, contrasts
 from rarefind.report.curves import discovery_curves
@@ -102,7 +102,8 @@ def _examples(project: Project, rows: list[int], telling: list[Contrast]) -> lis
     names = [*dict.fromkeys([*(contrast.column for contrast in telling), *used])][:EXAMPLE_COLUMNS]
     names = [*filter(None, [project.index.id_column]), *names]
     table: list[list[Any]] = [["row", *(f"{row + 1:,}" for row in rows)]]
-    for name, cells in shown_rows(project.frame, rows, names).items():
+    for name in names:
+        cells = cell_texts(project, rows, name)
         table.append([name, *(cell and shortened(cell, EXAMPLE_CHARACTERS) for cell in cells)])
     notes = [project.answers[row].note or "" for row in rows]
     if any(notes):

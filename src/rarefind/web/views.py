@@ -14,10 +14,11 @@ from rarefind.frames.convert import plain_name
 from rarefind.project.history import History, describe
 from rarefind.project.session import Project
 from rarefind.project.summary import advice, audit_result, progress
+from rarefind.report.cells import cell_texts
 from rarefind.report.colours import class_colours
 from rarefind.report.histograms import Histograms
 from rarefind.report.table_map import TableMap
-from rarefind.web.cells import shown_cells
+from rarefind.web.cells import page_cells
 from rarefind.wording import counted, percent
 
 FIRST_COLUMNS = 14  # about a screenful
@@ -101,7 +102,7 @@ class Views:
         picked = project.frame[rows]
         columns = []
         for name in matches[:n_columns]:
-            column = self._column(picked[name])
+            column = self._column(picked[name], cell_texts(project, rows, name))
             column["unused"] = unused.get(name)
             if name in findings:
                 column |= _rarity(findings[name])
@@ -151,9 +152,9 @@ class Views:
             },
         }
 
-    def _column(self, cells: pl.Series) -> Json:
+    def _column(self, cells: pl.Series, texts: list[str | None]) -> Json:
         """`cells` has the row's cell, and then the closest labelled row's if there is one."""
-        value, *other = shown_cells(cells)
+        value, *other = page_cells(cells, texts)
         column: Json = {"name": cells.name, "value": value, "closest": other[0] if other else None}
         if histogram := self._histograms[cells.name]:
             column["histogram"] = {
