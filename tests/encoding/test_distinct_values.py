@@ -150,7 +150,7 @@ def test_a_saved_model_holds_no_value_of_a_many_valued_column(tmp_path):
 def test_digests_are_those_of_fnv_1a():
     published = np.array([0xCBF29CE484222325, 0xAF63DC4C8601EC8C, 0x85944171F73967E8], np.uint64)
     assert_array_equal(digests_of(pl.Series([None, "a", "FooBar"])), mix(published))
-    assert digest_of("Köln") == digests_of(pl.Series(["x", "köln"]))[1]
+    assert digest_of("Köln", 64) == digests_of(pl.Series(["x", "köln"]))[1]
 
 
 def test_a_reason_names_no_cell_that_is_as_usual():

@@ -6,7 +6,6 @@ They are cut short, so that each stands for a great many possible texts. They st
 import numpy as np
 import polars as pl
 
-from rarefind.frames.mixing import mix
 from rarefind.kernels.digests import caseless_fnv1a
 
 LEAST_BITS = 32
@@ -23,15 +22,15 @@ def digests_of(text: pl.Series) -> np.ndarray:
         joined = np.frombuffer(cells.str.join("").cast(pl.Binary).item(), np.uint8)
         lengths = cells.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
         caseless_fnv1a(joined, lengths, digests[start : start + JOINED_CELLS])
-    return mix(digests)
+    return digests
 
 
-def digest_of(cell: str) -> np.ndarray:
-    """`digests_of` one cell, without the cost of a series."""
+def digest_of(cell: str, n_bits: int) -> int:
+    """One cell's digest, cut short, without the cost of a series."""
     digests = np.empty(1, np.uint64)
     utf8 = cell.encode()
     caseless_fnv1a(np.frombuffer(utf8, np.uint8), np.array([len(utf8)], np.int64), digests)
-    return mix(digests)
+    return digests.item() >> (64 - n_bits)
 
 
 def cut(digests: np.ndarray, n_bits: int) -> np.ndarray:

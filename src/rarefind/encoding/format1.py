@@ -8,6 +8,7 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from rarefind.encoding.digests import short_digests
@@ -34,10 +35,10 @@ class Format1Category(Category):
     def parts(self) -> list[Part]:
         return [part for part in super().parts() if part not in FINGERPRINT]
 
-    def read(self, cells: pl.Series) -> list[pl.Series]:
+    def _positions(self, cells: pl.Series) -> np.ndarray:
         if cells.dtype in (pl.Date, pl.Datetime):
             cells = self._as_values(cells)
-        return super().read(cells)
+        return super()._positions(cells)
 
     def _as_values(self, moments: pl.Series) -> pl.Series:
         """Dates among which one word recurred, such as "Pending", were a category. The word is now a gap."""
@@ -69,12 +70,12 @@ class Format1Text(Text):
 class Format1Date(Date):
     """It may be given a workbook's elapsed times, which were read as moments from the spreadsheet's first day."""
 
-    def read(self, cells: pl.Series) -> list[pl.Series]:
+    def typed(self, cells: pl.Series) -> pl.Series:
         if cells.dtype == pl.Duration:
             has_leap_day = pl.first() >= dt.timedelta(days=60)  # spreadsheets count 29 February 1900
             start = pl.when(has_leap_day).then(dt.datetime(1899, 12, 30)).otherwise(dt.datetime(1899, 12, 31))
             cells = cells.to_frame().select(start + pl.first()).to_series()
-        return super().read(cells)
+        return super().typed(cells)
 
 
 FORMAT_1_KINDS: dict[str, type[Column]] = {"category": Format1Category, "text": Format1Text, "date": Format1Date}

@@ -17,5 +17,8 @@ def caseless_fnv1a(joined: np.ndarray, lengths: np.ndarray, digests: np.ndarray)
         for byte in joined[start : start + lengths[i]]:
             lower = byte + 32 if 65 <= byte <= 90 else byte
             digest = (digest ^ np.uint64(lower)) * PRIME
-        digests[i] = digest
+        # FNV's high bits hardly depend on the last byte. SplitMix64's finaliser spreads it over them.
+        digest = (digest ^ digest >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        digest = (digest ^ digest >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        digests[i] = digest ^ digest >> np.uint64(31)
         start += lengths[i]

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate
-from rarefind.encoding.digests import LEAST_BITS, cut, digest_of, look_up, short_digests, validate_digests
+from rarefind.encoding.digests import LEAST_BITS, digest_of, look_up, short_digests, validate_digests
 from rarefind.encoding.display import most_frequent, share_in_words, shown_cells
 from rarefind.encoding.findings import MIN_COMPARED, Finding
 from rarefind.encoding.histograms import Histogram
@@ -168,7 +168,7 @@ class Category(Column):
                 text = text.lstrip("0") or "0"
             elif self.synonyms:
                 return None
-            digest = cut(digest_of(text), self.digest_bits).item()
+            digest = digest_of(text, self.digest_bits)
             position = _GAP if text.lower() in GAP_WORDS else self._position_of.get(digest, _NEW)
         return None if position is None else self._readings[:, position].tolist()
 
