@@ -13,7 +13,7 @@ LEAST_SHARE = 0.3  # of the first column's credit; a column with less is an asid
 def usual_cells(encoder: Encoder, normal_rows: pl.DataFrame) -> dict[str, str]:
     """What the normal rows usually have, in each column whose kind can say."""
     found = {column.name: column.usual(cells) for column, cells in zip(encoder.columns_, normal_rows, strict=True)}
-    usual = {}
+    usual: dict[str, str] = {}
     for python_type, dtype in ((str, pl.String), (float, pl.Float64)):
         names = [name for name, value in found.items() if isinstance(value, python_type)]
         shown = shown_cells(pl.Series([found[name] for name in names], dtype=dtype))

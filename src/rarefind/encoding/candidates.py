@@ -19,7 +19,8 @@ MIN_ROWS = 20  # with fewer, distinct or evenly spaced values happen by chance
 NEARLY_ALL = 0.95  # leaves room for a few rows that were exported twice
 HEAD_NUMBERS = 200  # enough to rule out most guesses without a pass over the column
 ACCOUNT_NUMBERS = 1e5  # from here up, a column named like "card_no" holds no page or part numbers with an order
-CARD_NUMBERS = (2.2e15, 1e16)  # sixteen digits, past the microseconds since 1970 of any year before 2039
+# Fifteen digits from 34 to 37, and sixteen digits past the microseconds since 1970 of any year before 2039.
+CARD_NUMBERS = ((3.4e14, 3.8e14), (2.2e15, 1e16))
 MOST_TURNS = 0.03  # of a clock's steps may go backwards, as when log lines arrive late
 MOST_BEND = 0.15  # of the range: a sorted bell curve strays further from a straight line, and a clock less
 
@@ -108,8 +109,9 @@ class Candidate:
             return True
         if self.head.min() >= ACCOUNT_NUMBERS and SERIAL_NAME.search(self.name):
             return True
-        low, high = CARD_NUMBERS
-        cards = self.head[(self.head > low) & (self.head < high)]
+        if self.head.max() < CARD_NUMBERS[0][0]:
+            return False
+        cards = np.concatenate([self.head[(self.head > low) & (self.head < high)] for low, high in CARD_NUMBERS])
         is_rounded = (cards % 1000 == 0).all()  # as a huge amount is
         return len(cards) > len(self.head) / 2 and not is_rounded
 

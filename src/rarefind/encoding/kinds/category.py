@@ -156,21 +156,26 @@ class Category(Column):
         return [pl.Series(readings[positions]) for readings in self._readings]
 
     @cached_property
-    def _position_of(self) -> dict[str | int | None, int]:
+    def _position_of(self) -> dict[object, int]:
         """Positions by value as written, and by digest."""
-        return {None: _GAP} | {key: j for keys in (self.values, self.digests) for j, key in enumerate(keys)}
+        return {key: position for keys in (self.values, self.digests) for position, key in enumerate(keys)}
 
     def read_cell(self, cell: Any) -> list[float] | None:
-        text = cell if cell is None else str(cell)
-        position = self._position_of.get(text)
-        if position is None and isinstance(cell, str | int) and _SIMPLE_WORDS.fullmatch(text):
-            if self.synonyms == "number" and text.isdigit():
-                text = text.lstrip("0") or "0"
-            elif self.synonyms:
-                return None
-            digest = digest_of(text, self.digest_bits)
-            position = _GAP if text.lower() in GAP_WORDS else self._position_of.get(digest, _NEW)
+        position = _GAP if cell is None else self._position_of.get(str(cell))
+        if position is None and isinstance(cell, str | int):
+            position = self._position_if_simple(str(cell))
         return None if position is None else self._readings[:, position].tolist()
+
+    def _position_if_simple(self, text: str) -> int | None:
+        if not _SIMPLE_WORDS.fullmatch(text):
+            return None
+        if text.lower() in GAP_WORDS:
+            return _GAP
+        if self.synonyms == "number" and text.isdigit():
+            text = text.lstrip("0") or "0"
+        elif self.synonyms:
+            return None
+        return self._position_of.get(digest_of(text, self.digest_bits), _NEW)
 
     def validate(self) -> None:
         validate_digests(self.digests, self.digest_bits, self.counts)
