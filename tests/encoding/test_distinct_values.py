@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -147,10 +148,16 @@ def test_a_saved_model_holds_no_value_of_a_many_valued_column(tmp_path):
     assert b"till" in content
 
 
-def test_digests_are_those_of_fnv_1a():
-    published = np.array([0xCBF29CE484222325, 0xAF63DC4C8601EC8C, 0x85944171F73967E8], np.uint64)
-    assert_array_equal(digests_of(pl.Series([None, "a", "FooBar"])), mix(published))
-    assert digest_of("Köln", 64) == digests_of(pl.Series(["x", "köln"]))[1]
+def test_digests_follow_their_recipe():
+    cells = [None, "a", "", "Köln", "x" * 300_000, *(f"Line {i} " * 40 for i in range(1_000)), None]
+    sums = [
+        reduce(lambda total, byte: (total * 0x9E3779B97F4A7C15 + byte) % 2**64, (cell or "").encode().lower()[::-1], 0)
+        for cell in cells
+    ]
+    expected = mix(np.array(sums, np.uint64))
+    assert_array_equal(digests_of(pl.Series(cells)), expected)
+    assert digest_of("köln", 64) == expected[3]
+    assert digests_of(pl.Series([None, ""])).tolist() == [expected[0]] * 2
 
 
 def test_a_reason_names_no_cell_that_is_as_usual():

@@ -1,36 +1,64 @@
 """Digests that stand for values, so that a model can recognise a card number without holding it.
 
-They are cut short, so that each stands for a great many possible texts. They still confirm a guess.
+A digest is Karp and Rabin's polynomial in the text's bytes, modulo 2^64, and then scrambled. It is cut short, so that
+it stands for a great many possible texts. It still confirms a guess. Models store digests, so the recipe is fixed.
 """
+
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
-from rarefind.kernels.digests import caseless_fnv1a
+from rarefind.frames.mixing import mix
 
 LEAST_BITS = 32
 SPARE_BITS = 20  # a new value is taken for a known one less than once in a million
 MOST_BITS = 63  # fits a signed integer
-JOINED_CELLS = 2**16  # at a time, since joining copies their bytes
+BASE = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio; it is odd, and so has an inverse
+JOINED_BYTES = 2**18  # at a time, which stay in the processor's cache as 64-bit words
+
+_INVERSE = pow(BASE, -1, 2**64)
 
 
 def digests_of(text: pl.Series) -> np.ndarray:
     """64 bits for each cell, whatever the case of its ASCII letters. A gap counts as the empty text."""
-    digests = np.empty(len(text), np.uint64)
-    for start in range(0, len(text), JOINED_CELLS):
-        cells = text.slice(start, JOINED_CELLS)
-        joined = np.frombuffer(cells.str.join("").cast(pl.Binary).item(), np.uint8)
-        lengths = cells.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
-        caseless_fnv1a(joined, lengths, digests[start : start + JOINED_CELLS])
-    return digests
+    lengths = text.str.len_bytes().fill_null(0).to_numpy().astype(np.intp)
+    ends = np.cumsum(lengths)
+    digests = np.zeros(len(text), np.uint64)
+    start = 0
+    while start < len(text):
+        stop = max(start + 1, int(ends.searchsorted(ends[start] - lengths[start] + JOINED_BYTES, "right")))
+        joined = text.slice(start, stop - start).str.join("").cast(pl.Binary).item()
+        digests[start:stop] = _polynomials(joined, lengths[start:stop])
+        start = stop
+    return mix(digests)
 
 
 def digest_of(cell: str, n_bits: int) -> int:
     """One cell's digest, cut short, without the cost of a series."""
-    digests = np.empty(1, np.uint64)
-    utf8 = cell.encode()
-    caseless_fnv1a(np.frombuffer(utf8, np.uint8), np.array([len(utf8)], np.int64), digests)
-    return digests.item() >> (64 - n_bits)
+    return mix(_terms(cell.encode()).sum(keepdims=True)).item() >> (64 - n_bits)
+
+
+def _polynomials(joined: bytes, lengths: np.ndarray) -> np.ndarray:
+    """Sum the terms of all the cells as if they were one text, and then shift each cell's sum back to its own start."""
+    is_filled = lengths > 0
+    starts = (np.cumsum(lengths) - lengths)[is_filled]
+    sums = np.zeros(len(lengths), np.uint64)
+    sums[is_filled] = np.add.reduceat(_terms(joined), starts) * _powers(_INVERSE, JOINED_BYTES)[starts]
+    return sums
+
+
+def _terms(utf8: bytes) -> np.ndarray:
+    powers = _powers(BASE, max(len(utf8), JOINED_BYTES))[: len(utf8)]
+    return np.frombuffer(utf8.lower(), np.uint8) * powers
+
+
+@lru_cache(maxsize=3)  # the base, its inverse, and the base for one long cell
+def _powers(base: int, count: int) -> np.ndarray:
+    """The powers from the zeroth up, modulo 2^64."""
+    factors = np.full(count, base, np.uint64)
+    factors[0] = 1
+    return np.cumprod(factors)
 
 
 def cut(digests: np.ndarray, n_bits: int) -> np.ndarray:
