@@ -178,7 +178,7 @@ class Discovery:
         if len(normal) == len(classes) and "normal" not in options:
             raise InputError(f"a detector needs labels of a class of interest, and the classes are: {self._listed()}")
         if not normal and self._normal:
-            normal = list(self._normal)  # a name for the unlabelled rows
+            normal = sorted(self._normal, key=str)  # a name for the unlabelled rows
         encoder = self.pool.encoder
         columns = {"ignore": encoder.ignore, "id": encoder.id, "categorical": encoder.categorical}
         detector = RareDetector(**{"normal": normal, "random_state": self._seed, **columns, **options})

@@ -11,8 +11,6 @@ from rarefind.discovery.coverage import Coverage
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.views import robust_view
 
-SIGNATURE_POINTS = 4096
-BLOCK_POINTS = 65_536
 SAMPLE_CELLS = 1_000_000  # a pass over this many takes about a millisecond
 FEWEST_SAMPLED = 1000  # rows, which show a share of a few in a thousand
 MOST_SAMPLED = 20_000
@@ -46,12 +44,8 @@ class Pool:
                 f"Discovery on {n_points:,} distinct rows of {n_features:,} features",
             )
             self.matrix = encoder.transform(frame, rows=None if n_points == len(frame) else self.first_row)
-            order = _order_by_content(self.matrix)
-            for start in range(0, len(self.matrix), BLOCK_POINTS):
-                block = self.matrix[start : start + BLOCK_POINTS]
-                block[:] = block.take(order, axis=1)
-        self.features = [encoder.features_[j] for j in order]
-        self.is_indicator = np.asarray(encoder.is_indicator_)[order]
+        self.features = encoder.features_
+        self.is_indicator = np.asarray(encoder.is_indicator_)
 
     @cached_property
     def robust(self) -> np.ndarray:
@@ -102,9 +96,3 @@ class Pool:
         centered = self.matrix - np.average(self.matrix, axis=0, weights=self.counts)
         scale = np.sqrt(np.average(centered**2, axis=0, weights=self.counts))
         return centered / np.where(scale > 0, scale, 1)
-
-
-def _order_by_content(matrix: np.ndarray) -> np.ndarray:
-    """An order of the features that ignores the table's own, so that sums round alike and ties break alike."""
-    head = np.abs(matrix[:SIGNATURE_POINTS], dtype=np.float64)
-    return np.argsort((head * np.sin(np.arange(1.0, len(head) + 1))[:, None]).sum(axis=0), kind="stable")

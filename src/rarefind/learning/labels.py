@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.errors import InputError
-from rarefind.frames.spelling import GAP_WORDS
+from rarefind.frames.gaps import GAP_WORDS
 from rarefind.frames.text import as_text
 from rarefind.limits import MAX_CLASSES
 

@@ -154,8 +154,3 @@ def _sq_reach(rows: np.ndarray) -> float:
     if len(rows) == 1:
         return np.inf
     return float(np.quantile(nearest_neighbors(rows, 1)[1], USUAL_STEP))
-
-
-def guess_normal(shares: dict[Label, float]) -> set[Label]:
-    floor = min(COMMON_SHARE * sum(shares.values()), 0.25 * max(shares.values(), default=0.0))
-    return {label for label, share in shares.items() if share >= floor}
