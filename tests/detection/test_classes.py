@@ -55,3 +55,12 @@ def test_bytes_labels_are_read_as_text(container, tmp_path):
     y = container([b"odd" if row.sum() > 1.5 else b"even" for row in X])
     RareDetector(normal=b"even").fit(X, y).save(tmp_path / "model")
     assert load(tmp_path / "model").predict([[2.0, 2], [0, -1]]).tolist() == ["odd", "even"]
+
+
+def test_common_classes_of_interest_are_not_learned_as_normal_from_the_pool():
+    rng = np.random.default_rng(0)
+    kinds = rng.choice(5, 3000, p=[0.4, 0.15, 0.15, 0.15, 0.15])
+    X = rng.normal(size=(3000, 5)) + 5 * np.eye(5)[kinds]
+    rows = np.concatenate([np.flatnonzero(kinds == kind)[:18] for kind in range(5)])
+    detector = RareDetector(normal=0).fit(X[rows], kinds[rows], unlabeled=np.delete(X, rows, axis=0)[:1500])
+    assert np.mean(detector.predict(X[2000:]) == kinds[2000:]) > 0.97

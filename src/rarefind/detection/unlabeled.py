@@ -19,6 +19,9 @@ POOL_WEIGHT = 40  # in labelled rows, for all of those together
 POOL_PER_EXAMPLE = 15  # more for each label of interest, while there are too few normal labels to set it against
 TRUSTED_LABELS = 20  # with far fewer normal labels, a first guess at the pool's classes is worth nothing
 FIRST_GUESS_TREES = 48
+MAPPING_LABELS = 80  # of three classes or more, from which the first guess has met all the common kinds
+MAPPED_NORMAL_LABELS = 10  # of those must be normal
+LEAST_NORMAL_SHARE = 1 / 3  # of the pool, below which it is not mostly normal by any reading
 LEAST_BELIEF = 1e-4  # the members need weights above zero
 
 
@@ -35,15 +38,11 @@ def with_pool_as_normal(
 ) -> TrainingRows:
     """The rows, with a normal class and a weight for each one of the pool."""
     shares = first_guess(rows, len(is_interest), directions, seed)
-    sizes = np.bincount(shares.argmax(axis=1), minlength=len(is_interest))
     known = rows.labeled()
     counts = np.bincount(known.codes, known.weights, len(is_interest))
     n_rare = counts[is_interest].sum()
     n_normal = counts[~is_interest].sum()
-    trust = 1 - np.exp(-((n_normal / TRUSTED_LABELS) ** 2))
-    # With many classes of like size the pool is not mostly normal, and the first guess is all there is to go on.
-    if len(counts) > 2 and sizes[~is_interest].sum() < sizes.sum() / 3 and counts[~is_interest].min() > 1:
-        trust = 1
+    trust = _trust(counts, is_interest, shares)
 
     belief = 1 - trust + trust * shares[:, ~is_interest].sum(axis=1) ** 2
     is_copy = np.isin(rows.groups[~rows.is_labeled], known.groups[is_interest[known.codes]])
@@ -52,3 +51,18 @@ def with_pool_as_normal(
     weights = np.maximum(belief, LEAST_BELIEF) * min(1, total / len(belief))
     codes = best_class(shares, ~is_interest)
     return rows._replace(codes=np.append(known.codes, codes), weights=np.append(known.weights, weights))
+
+
+def _trust(counts: np.ndarray, is_interest: np.ndarray, shares: np.ndarray) -> float:
+    """From 0, at which the whole pool is taken for normal, to 1, at which the first guess decides.
+
+    `counts` are the labels of each class. A class of interest may be common, and its many rows in the pool must not
+    be learned as normal where the labels can tell them apart.
+    """
+    n_normal = counts[~is_interest].sum()
+    if len(counts) > 2 and counts[~is_interest].min() > 1:
+        is_mapped = counts.sum() >= MAPPING_LABELS and n_normal >= MAPPED_NORMAL_LABELS
+        normal_share = np.mean(~is_interest[shares.argmax(axis=1)])
+        if is_mapped or normal_share < LEAST_NORMAL_SHARE:
+            return 1.0
+    return 1 - np.exp(-((n_normal / TRUSTED_LABELS) ** 2))

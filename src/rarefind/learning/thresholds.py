@@ -50,7 +50,7 @@ def cut_for_rate(cuts: np.ndarray, rate: float) -> float:
 
 def rate_for_cut(cuts: np.ndarray, cut: float) -> float:
     """The share of the rows that exceed `cut`, given their `cuts_for_rates`."""
-    n_higher = np.count_nonzero(cuts > cut)
+    n_higher = int(np.count_nonzero(cuts > cut))
     if not n_higher:
         return 0.0
     return float(RATES[min(n_higher, len(RATES) - 1)])
