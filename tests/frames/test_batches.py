@@ -61,7 +61,7 @@ def test_a_value_does_not_depend_on_its_batch(training, pool):
     ("training", "batch", "values"),
     [
         (["1.5"], ["1,234"], [1234]),
-        (["1.5"], ["1,234", "2,5", "7.25"], [1234, 2.5, 7.25]),
+        (["1.5"], ["1.234", "2,5", "7.25"], [1.234, 2.5, 7.25]),
         (["1.5"], ["2,5", "3"], [2.5, 3]),
         (["1,5"], ["1.234"], [1234]),
         (["5%", "7.5%"], ["0.3", "20%"], [0.3, 0.2]),
@@ -79,12 +79,13 @@ def test_the_learned_format_decides(training, batch, values):
     ("training", "batch", "option"),
     [
         (["1.5"], ["2,5", "1,234"], "decimal"),
+        (["1.5"], ["2,5", "1,234", "7.25"], "decimal"),
         (["1,5"], ["2.5", "1.234"], "decimal"),
         (["25/12/2023"], ["01/31/2024", "01/02/2024"], "date_order"),
     ],
 )
 def test_a_batch_that_contradicts_training_is_refused(training, batch, option):
-    with pytest.raises(AmbiguousCell, match=r"row 2.*training") as caught:
+    with pytest.raises(AmbiguousCell, match=f'row 2.*training.*{option}="') as caught:
         values_of(batch, learned_from(*training))
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.option, copy.row, copy.cell) == (option, 1, batch[1])

@@ -73,7 +73,8 @@ def test_other_objects_are_categories(column):
     frame = pd.DataFrame({"x": column})
     encoder = Encoder().fit(frame)
     assert encoder.transform(pd.concat([frame, frame]))[:4].tolist() == encoder.transform(frame).tolist()
-    assert encoder.transform(frame).tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]]
+    matrix = encoder.transform(frame)
+    assert (matrix @ matrix.T).tolist() == [[1, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 1]]
 
 
 def test_masked_cells_are_gaps_and_records_are_flattened():

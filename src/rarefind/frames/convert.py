@@ -81,7 +81,7 @@ def as_array(data: Any) -> np.ndarray:
         raise InputError("sparse input is not supported; pass a dense array, such as X.toarray()")
     if isinstance(data, np.ma.MaskedArray):
         wide_enough = float if data.dtype.kind in "biuf" else object
-        array = np.asarray(data.astype(wide_enough).filled(np.nan))
+        array = np.asarray(np.ma.filled(data.astype(wide_enough), np.nan))
     elif isinstance(data, list | tuple):
         array = np.array([row.tolist() if np.ma.isMaskedArray(row) else row for row in data], dtype=object)
     else:

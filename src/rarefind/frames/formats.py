@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from rarefind.errors import InputError, option, options_as_flags
+from rarefind.errors import InputError, option
 from rarefind.frames.zones import check_zone
 from rarefind.wording import shortened
 
@@ -79,8 +79,6 @@ class AmbiguousCell(InputError):
         self.option = option
         self.choices = choices
         self._message = f"{place(column, row, cell)} {problem}; {_advice(option, choices)}"
-        with options_as_flags():  # until nobody reads the flag out of these
-            self._message = f"{place(column, row, cell)} {problem}; {_advice(option, choices)}"
 
     def after(self, n_rows: int) -> "AmbiguousCell":
         """The same error for a batch that has `n_rows` rows before it."""

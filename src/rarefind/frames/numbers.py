@@ -101,15 +101,15 @@ def _without_sides(cells: pl.Series, hint: Format) -> tuple[pl.Series, pl.Series
     if not sides and hint.learned and hint.unit:
         sides = "cr/dr"  # training showed none, and the batch has no say
     elif not sides:
-        sides = _sides_shown(side, n_bare=cells.filter(side.is_null()).str.contains("[1-9]").sum())
+        sides = _sides_shown(side, has_bare=cells.filter(side.is_null()).str.contains("[1-9]").any())
     positive, _, negative = sides.partition("/")
     is_marked = side.is_in([positive, negative]).fill_null(False)
     return amounts.zip_with(is_marked, cells), (side == negative).fill_null(False), sides
 
 
-def _sides_shown(side: pl.Series, n_bare: float) -> str:
+def _sides_shown(side: pl.Series, has_bare: bool) -> str:
     words = set(side.drop_nulls().unique())
-    if words == {"cr"} and n_bare:
+    if words == {"cr"} and has_bare:
         return "dr/cr"  # a card statement marks only its refunds, which go against the bare charges
     if words & {"cr", "dr"}:
         return "cr/dr"
@@ -161,14 +161,18 @@ def _decimal_mark(text: pl.Series, parts: pl.DataFrame, hint: Format) -> str:
     shown = [mark for mark, rows in showing.items() if len(rows)]
     two_way = (point & comma & parts["digits"].str.contains("[.,]")).arg_true()
     problem = "may hold a decimal mark or a thousands mark"
-    if len(shown) == 1:
-        is_contradicted = hint.learned and hint.decimal not in ("", shown[0])
-        if not is_contradicted or two_way.is_empty():
-            return shown[0]
-        problem += f', since "{text[showing[shown[0]][0]]}" has another decimal mark than the column had in training'
-    elif hint.decimal or two_way.is_empty():
+    other = "," if hint.decimal == "." else "."
+    if hint.learned and hint.decimal and other in shown:
+        if hint.decimal in shown:  # a slip such as 2,5 casts no doubt on 1.234 among numbers with points
+            two_way = two_way.filter(parts["digits"].gather(two_way).str.contains(other, literal=True))
+        problem += f', since "{text[showing[other][0]]}" has another decimal mark than the column had in training'
+    elif len(shown) == 1:
+        return shown[0]
+    elif hint.decimal:
         return hint.decimal
-    raise AmbiguousCell(text.name, two_way[0], text[two_way[0]], problem, "decimal", DECIMAL_MARKS)
+    if len(two_way):
+        raise AmbiguousCell(text.name, two_way[0], text[two_way[0]], problem, "decimal", DECIMAL_MARKS)
+    return hint.decimal
 
 
 def _as_plain(decimal: str, is_percentage: pl.Expr) -> pl.Expr:

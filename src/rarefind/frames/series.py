@@ -59,7 +59,7 @@ def without_extension(column: pl.Series) -> pl.Series:
         return stored
     with suppress(ValueError, LookupError, TypeError):  # under any other frequency, the count names the period
         length, layout = _PERIODS[json.loads(dtype.ext_metadata())["freq"]]
-        starts = pl.lit(dt.datetime(1970, 1, 1)).dt.offset_by(stored.cast(pl.String) + length)
+        starts = pl.lit(dt.datetime(1970, 1, 1)).dt.offset_by(pl.lit(stored).cast(pl.String) + length)
         return pl.select(starts.dt.to_string(layout).alias(column.name)).to_series()
     return stored
 
@@ -68,8 +68,8 @@ def _from_masked(name: str, values: np.ma.MaskedArray) -> pl.Series:
     if values.ndim != 1 or values.dtype.kind not in "biufmM":
         return _from_objects(name, values.tolist())
     masked = np.flatnonzero(np.ma.getmaskarray(values))
-    unmasked = values.filled(np.zeros((), values.dtype))
-    return _whole_if_gaps(_from_numpy(name, np.asarray(unmasked)).scatter(masked, None))
+    underneath = np.array(np.ma.getdata(values))
+    return _whole_if_gaps(_from_numpy(name, underneath).scatter(masked, None))
 
 
 def _from_numpy(name: str, values: np.ndarray) -> pl.Series:
