@@ -110,3 +110,15 @@ def test_a_stored_format_is_checked():
         with pytest.raises(ValueError, match=r"format|zone"):
             stored_format(damage)
     assert stored_format({}) == Format()
+
+
+def test_a_file_decides_its_mark_if_training_saw_no_text(tmp_path):
+    like = {"x": Format("number", learned=True)}
+    path = tmp_path / "new.csv"
+    path.write_text("x;y\n2,5;a\n1.234;b\n")
+    assert next(read_batches(path, like=like)).frame["x"].to_list() == [2.5, 1234]
+    path.write_text('x,y\n"1,234",b\n')
+    assert next(read_batches(path, like=like)).frame["x"].to_list() == [1234]
+    path.write_text('x,y\n"2,5",a\n"1,234",b\n')
+    with pytest.raises(AmbiguousCell, match="decimal"):
+        next(read_batches(path, like=like))

@@ -144,6 +144,8 @@ class Schema:
         known = self.formats.get(name, UNKNOWN)
         if known.learned and known.kind == "number" and self.given.decimal:
             return known._replace(decimal="", learned=False)
+        if known.learned and known.kind == "number" and not known.decimal and self.separator == ",":
+            return known._replace(decimal=".")  # training saw no text, and this mark must not depend on the batch
         if known.learned and known.kind == "date" and self.given.date_order:
             return known._replace(date_order="", learned=False)
         return known
