@@ -334,3 +334,13 @@ def test_chunks_of_awkward_text_agree_with_the_csv_module(saved, monkeypatch, se
     text = "p,q,r\n" + "".join(",".join(map(written, row)) + "\n" for row in rows)
     assert list(csv.reader(io.StringIO(text)))[1:] == rows
     assert read_table(saved(text)).rows() == list(map(tuple, rows))
+
+
+def test_labels_may_be_words_for_a_gap(saved):
+    path = saved("n,Kind\nNA,NA\n2,null\n3,\n4,01\n")
+    ((batch, _),) = read_batches(path, labels="kind")
+    assert (
+        batch.rows()
+        == load_table(path, labels="kind").frame.rows()
+        == [(None, "NA"), (2, "null"), (3, None), (4, "01")]
+    )

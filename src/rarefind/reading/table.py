@@ -86,10 +86,17 @@ def read_table(
 
 
 def load_table(
-    path: str | Path, *, text: str | Iterable[str] | Literal[True] | None = (), **options: Any
+    path: str | Path,
+    *,
+    text: str | Iterable[str] | Literal[True] | None = (),
+    labels: str | None = None,
+    **options: Any,
 ) -> TypedTable:
-    """Like `read_table`, but returns what was set aside and what was guessed in place of warning."""
-    frame, schema = _load(Path(path), ReadOptions(**options), text)
+    """Like `read_table`, but returns what was set aside and what was guessed in place of warning.
+
+    The column `labels` is kept as written, down to words such as NA and None, which may be the names of classes.
+    """
+    frame, schema = _load(Path(path), ReadOptions(**options), text, labels)
     return _typed_table(frame, schema)
 
 
@@ -98,6 +105,7 @@ def read_batches(
     *,
     like: Mapping[str, Format] | None = None,
     text: str | Iterable[str] | None = (),
+    labels: str | None = None,
     batch_bytes: int = CHUNK_BYTES,
     **options: Any,
 ) -> Iterator[TypedTable]:
@@ -105,7 +113,7 @@ def read_batches(
 
     A column's kind, decimal mark and date order are decided once, looking ahead if the first rows are ambiguous.
     `like` gives the formats of columns by their plain names, and all others are then kept as written.
-    Workbooks are read whole. The options are those of `read_table`.
+    Workbooks are read whole. The options are those of `load_table`.
     """
     path = Path(path)
     if like and any(expected.format1 for expected in like.values()):
@@ -115,7 +123,7 @@ def read_batches(
         schema = _new_schema(source)
         seen_all = False
         for chunk in source.chunks(Request(batch_bytes, schema.notes, number_types=schema.number_types)):
-            _keep_as_written(schema, find_columns(text, chunk.columns))
+            _keep_as_written(schema, find_columns(text, chunk.columns) + find_columns(labels, chunk.columns))
             if like:
                 for name in chunk.columns:
                     schema.formats.setdefault(name, like.get(plain_name(name), Format("text")))
@@ -125,7 +133,8 @@ def read_batches(
             typed, doubtful = schema.learn(chunk)
             if doubtful and not seen_all:
                 seen_all = _look_ahead(source, schema, doubtful, batch_bytes)
-            yield _typed_table(schema.finish(chunk, typed, doubtful), schema)
+            frame = schema.finish(chunk, typed, doubtful)
+            yield _typed_table(_with_labels(frame, chunk, labels), schema)
 
 
 def _typed_table(frame: pl.DataFrame, schema: Schema) -> TypedTable:
@@ -162,19 +171,35 @@ def _look_ahead(source: Source, schema: Schema, doubtful: list[pl.Series], chunk
 
 
 def _load(
-    path: Path, options: ReadOptions, text: str | Iterable[str] | Literal[True] | None
+    path: Path, options: ReadOptions, text: str | Iterable[str] | Literal[True] | None, labels: str | None = None
 ) -> tuple[pl.DataFrame, Schema]:
     with naming_damage(path):
         source = _open(path, options)
         if text is True:
             schema = _new_schema(source)
             frame = _joined(list(source.chunks(Request(CHUNK_BYTES, schema.notes, every_row=True))))
-            return pl.DataFrame([as_typed(blanked(as_text(column), [""])) for column in frame]), schema
-        frame, schema = _gather(source, [text] if isinstance(text, str) else list(text or ()))
-        frame = schema.finish(frame, *schema.learn(frame))
+            return pl.DataFrame(list(map(_verbatim, frame))), schema
+        as_written = [text] if isinstance(text, str) else list(text or ())
+        if labels is not None:
+            as_written.append(labels)
+        cells, schema = _gather(source, as_written)
+        frame = _with_labels(schema.finish(cells, *schema.learn(cells)), cells, labels)
     columns = [column for j, column in enumerate(frame, 1) if not _is_margin(column, j)]
     columns = [_without_midnights(column) if column.name in schema.formats else column for column in columns]
     return pl.DataFrame(columns) if columns else frame, schema
+
+
+def _verbatim(column: pl.Series) -> pl.Series:
+    """Text in which only an empty cell is a gap."""
+    return as_typed(blanked(as_text(column), [""]))
+
+
+def _with_labels(frame: pl.DataFrame, cells: pl.DataFrame, labels: str | None) -> pl.DataFrame:
+    """The typed frame, with the labels as they were before typing."""
+    for name in find_columns(labels, cells.columns):
+        if cells[name].dtype == pl.String:
+            frame = frame.with_columns(_verbatim(cells[name]))
+    return frame
 
 
 def _is_margin(column: pl.Series, number: int) -> bool:
