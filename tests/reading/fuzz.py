@@ -1,6 +1,6 @@
 """Mutate small files of every format, and cells of every type, and see that each gives a table or an `InputError`.
 
-Usage: python tests/reading/fuzz.py [--seconds 600] [--seed 0] [--keep FOLDER]
+Usage: python tests/reading/fuzz.py [--seconds 600] [--seed 0] [--kinds KIND ...] [--keep FOLDER]
 
 A child process does the reading, under a cap on its memory (Linux), so an abort or a hang is found like any error.
 Each case follows from the seed and its number alone.
@@ -145,13 +145,13 @@ def with_mutated_cells(rng):
     return pl.DataFrame({"key": "k", name: cells}).write_csv().encode()
 
 
-def case(files, seed, number):
+def case(files, kinds, seed, number):
     """The kind of file, and its bytes."""
     rng = random.Random(f"{seed} {number}")
-    kind = rng.choice([*files, "xlsx member", "cells", "cells", "cells"])
+    kind = rng.choice(kinds)
     if kind == "cells":
         return kind, with_mutated_cells(rng)
-    if kind == "xlsx member":
+    if kind == "xlsx-member":
         return kind, with_mutated_member(files["xlsx"], rng)
     return kind, mutated(files[kind], rng)
 
@@ -216,17 +216,18 @@ class Reader:
             self.process = None
 
 
-def fuzz(folder, *, seed, n_cases=sys.maxsize, seconds=float("inf")):
+def fuzz(folder, *, seed, kinds=None, n_cases=sys.maxsize, seconds=float("inf")):
     """Yield each case's file and its failure, which is None if all went well. Only the files that fail are kept."""
     files = samples()
+    kinds = kinds or [*files, "xlsx-member", "cells", "cells", "cells"]
     reader = Reader()
     deadline = time.monotonic() + seconds
     try:
         for number in range(n_cases):
             if time.monotonic() > deadline:
                 break
-            kind, content = case(files, seed, number)
-            path = folder / f"{seed}-{number}-{kind.replace(' ', '-')}"
+            kind, content = case(files, kinds, seed, number)
+            path = folder / f"{seed}-{number}-{kind}"
             path.write_bytes(content)
             failure = reader.failure(path, number)
             if failure is None:
@@ -240,13 +241,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kinds", nargs="+", help="only these, such as parquet, xlsx-member or cells")
     parser.add_argument("--keep", type=Path, help="the folder for the files that fail (default: a temporary one)")
     arguments = parser.parse_args()
     folder = arguments.keep or Path(tempfile.mkdtemp(prefix="fuzz-"))
     folder.mkdir(parents=True, exist_ok=True)
     n_cases = 0
     n_failures = 0
-    for path, failure in fuzz(folder, seed=arguments.seed, seconds=arguments.seconds):
+    for path, failure in fuzz(folder, seed=arguments.seed, kinds=arguments.kinds, seconds=arguments.seconds):
         n_cases += 1
         if failure:
             n_failures += 1

@@ -12,7 +12,7 @@ import xlsxwriter
 
 from rarefind.errors import InputError
 from rarefind.reading.sources.parquet import parquet_files
-from rarefind.reading.table import load_table, read_table
+from rarefind.reading.table import load_table, read_batches, read_table
 
 
 def write_part(path, *values):
@@ -123,3 +123,21 @@ def test_json_whose_names_are_data_is_refused(saved):
     for content in ("\n".join(map(json.dumps, rows)), json.dumps(rows)):
         with pytest.raises(InputError, match="field names or more"):
             read_table(saved(content))
+
+
+def test_a_field_that_later_rows_lack_is_a_gap_in_their_batches(saved):
+    path = saved('{"n": 1, "port": "080"}\n\n{"n": 2}\n{"n": 3}')
+    rows = [row for frame, _ in read_batches(path, text=["port"], batch_bytes=1) for row in frame.rows()]
+    assert rows == read_table(path, text=["port"]).rows() == [(1, "080"), (2, None), (3, None)]
+
+
+def test_elapsed_times_in_a_workbook_are_durations(tmp_path):
+    days = [0.25, 1.5, 400]
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B2", ["waited", "born"])
+        sheet.write_column("B3", days, book.add_format({"num_format": "[h]:mm"}))
+        sheet.write_column("C3", [1, 2, 400], book.add_format({"num_format": "yyyy-mm-dd"}))
+    frame = read_table(tmp_path / "book.xlsx")
+    assert frame["waited"].to_list() == [dt.timedelta(days=n) for n in days]
+    assert frame["born"][0] == dt.date(1900, 1, 1)

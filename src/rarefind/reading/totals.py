@@ -197,7 +197,7 @@ def _adds_up(candidate: Candidate, row: np.ndarray, runs: np.ndarray) -> bool:
     if not candidate.name:
         if candidate.has_gaps:
             return bool((is_sum.all(axis=1) & (n_rows > 2)).any())
-        return n_figures > 1 and bool((is_sum.all(axis=1) & (n_rows >= FEWEST_UNMARKED)).any())
+        return bool(n_figures > 1 and (is_sum.all(axis=1) & (n_rows >= FEWEST_UNMARKED)).any())
     n_matches = np.count_nonzero(is_sum | is_mean, axis=1)
     if candidate.has_gaps and _BARE_TOTAL.fullmatch(candidate.name):
         is_enough = n_matches >= n_figures / 2  # the others may be ratios

@@ -31,7 +31,9 @@ def survey_sheets(content: IO[bytes], path: Path, only: str | None) -> dict[str,
         with zipfile.ZipFile(content) as archive:
             parts = _sheet_parts(archive)
             return {name: _survey(archive, part, name, path) for name, part in parts if only in (None, name)}
-    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError, NotImplementedError, RuntimeError):
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, ElementTree.ParseError, LookupError, ValueError, RuntimeError):
         return {}  # not an xlsx file, or one that the library will refuse
 
 

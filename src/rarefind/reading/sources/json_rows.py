@@ -24,8 +24,10 @@ PYTHON_GROWTH = 10  # memory for each byte of JSON, as Python objects
 
 
 class JsonLines(Source):
-    """polars parses each block, five to ten times as fast as `json`. That takes over where polars fails, since polars
-    names no line, and takes neither NaN, which Python writes, nor a field that is a list in one row and not in another.
+    """polars parses each block: with Python's `json` alone, reading 100,000 orders took 3.6 times as long.
+
+    `json` takes over where polars fails, since polars names no line, and takes neither NaN, which Python writes, nor a
+    field that is a list in one row and not in another.
     """
 
     @staticmethod
@@ -35,6 +37,7 @@ class JsonLines(Source):
     def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
         path = self.file.path
         first_line = 1
+        seen: dict[str, pl.DataType] = {}
         for block in self.file.blocks(repeat(request.chunk_bytes), request.notes):
             codes = np.frombuffer(block, np.uint8)
             line_ends = np.flatnonzero(codes == ord("\n"))
@@ -46,7 +49,9 @@ class JsonLines(Source):
                 lines = enumerate(block.splitlines(), first_line)
                 frame = _frame_of([_parsed(text, path, line) for line, text in lines if text.strip()], path)
             first_line += len(line_ends)
-            yield as_frame(frame)
+            frame = as_frame(frame)
+            seen |= frame.schema
+            yield _with_absent_fields(frame, seen, path)
 
 
 class JsonArray(Source):
@@ -59,6 +64,16 @@ class JsonArray(Source):
         require_memory(PYTHON_GROWTH * path.stat().st_size, f"reading {path}", "save it as JSON Lines")
         text = b"".join(self.file.as_utf8(repeat(request.chunk_bytes), request.notes))
         yield _frame_of(_parsed(text, path, line=1), path)
+
+
+def _with_absent_fields(frame: pl.DataFrame, seen: dict[str, pl.DataType], path: Path) -> pl.DataFrame:
+    """A field that earlier rows had is a gap in a block that lacks it."""
+    if len(seen) == frame.width:
+        return frame
+    _check_shape(len(frame), len(seen), len(frame) * frame.width, path)
+    present = frame.to_dict()
+    gaps = pl.Series([None]).new_from_index(0, len(frame))
+    return pl.DataFrame({name: present[name] if name in present else gaps.cast(dtype) for name, dtype in seen.items()})
 
 
 def _parsed_by_polars(block: bytes) -> pl.DataFrame | None:

@@ -87,7 +87,9 @@ class Workbook(Source):
         if not request.every_row:
             (rows,) = data_rows(iter([rows]), partial(iter, [rows]), request.notes)
         _note_merged(merged, rows, request.notes)
-        return rows.frame
+        if options.format1 or not len(rows.frame):
+            return rows.frame
+        return _with_durations(rows, book, sheet.name)
 
 
 def _as_written(text: pl.Series, numbers: pl.Series, truths: pl.Series) -> pl.Series:
@@ -96,6 +98,27 @@ def _as_written(text: pl.Series, numbers: pl.Series, truths: pl.Series) -> pl.Se
     exact = as_text(numbers)
     exact = exact.zip_with(~exact.str.contains(EITHER_MARK), exact + "0")  # so that 1.234 cannot mean 1234
     return exact.zip_with(is_number.fill_null(False), text).str.strip_prefix(DAY_ZERO).alias(text.name)
+
+
+def _with_durations(rows: Rows, book: "ExcelReader", sheet: str) -> pl.DataFrame:
+    """As text, the library gives an elapsed time of a day or more as a date that many days after 1899."""
+    columns = rows.frame.get_columns()
+    early = [j for j, column in enumerate(columns) if column.str.contains(r"^19[0-2]\d-\d\d-\d\d ").any()]
+    if not early:
+        return rows.frame
+    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=0)
+    durations = load(dtypes="duration").to_polars()[rows.lines - 1]
+    for j in early:
+        elapsed = durations.to_series(j).cast(pl.Duration("us")).alias(columns[j].name)
+        first = int(rows.lines[elapsed.is_not_null().arg_max() or 0]) - 1
+        cell = book.load_sheet(sheet, header_row=None, skip_rows=first, n_rows=1, schema_sample_rows=1)
+        if cell.available_columns()[j].dtype != "duration":
+            continue
+        if elapsed.count() == columns[j].count():
+            columns[j] = elapsed
+        else:
+            columns[j] = as_text(elapsed).fill_null(columns[j])
+    return pl.DataFrame(columns)
 
 
 def _note_merged(ranges: list[str], rows: Rows, notes: Notes) -> None:
