@@ -9,10 +9,8 @@ from rarefind.reading.sources.delta import Delta
 from rarefind.reading.sources.foreign import Foreign
 from rarefind.reading.sources.json_rows import JsonArray, JsonLines
 from rarefind.reading.sources.npy import Npy
-from rarefind.reading.sources.parquet import Parquet, parquet_parts
+from rarefind.reading.sources.parquet import Parquet
 from rarefind.reading.sources.workbook import Workbook
-
-__all__ = ["SOURCES", "open_source", "parquet_parts"]
 
 # The first that recognises a file reads it. Binary formats come before text, and the least particular last.
 SOURCES: list[type[Source]] = [

@@ -65,10 +65,6 @@ def parquet_files(path: Path) -> list[ParquetFile]:
     return [] if others else files
 
 
-def parquet_parts(path: Path) -> list[pl.LazyFrame]:
-    return [file.scan() for file in _contents(path)[0]]
-
-
 def _in_microseconds(dtype: pl.DataType) -> pl.DataType:
     """Nanoseconds end in the year 2262, and the INT96 times of Spark and Impala often hold 9999-12-31."""
     if isinstance(dtype, pl.Datetime) and dtype.time_unit == "ns":
