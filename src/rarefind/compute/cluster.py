@@ -20,13 +20,13 @@ MATCHING_PACKAGES = ("rarefind", "polars", "numba")  # their objects travel as p
 
 
 @dataclass
-class _Job:
+class _ScatteredJob:
     """Dask looks inside tuples and lists, and leaves this whole."""
 
     run_block: Callable[[slice], Any]
 
 
-def _run_batch(job: _Job, blocks: list[slice]) -> list[Any]:
+def _run_batch(job: _ScatteredJob, blocks: list[slice]) -> list[Any]:
     return [job.run_block(block) for block in blocks]
 
 
@@ -36,7 +36,7 @@ def on_cluster(client: Client, run_block: Callable[[slice], Any], blocks: list[s
     n_losses = 0
     while n_done < len(blocks):
         try:
-            for result in _attempt(client, _Job(run_block), blocks[n_done:]):
+            for result in _attempt(client, _ScatteredJob(run_block), blocks[n_done:]):
                 n_done += 1
                 n_losses = 0
                 yield result
@@ -53,7 +53,7 @@ def on_cluster(client: Client, run_block: Callable[[slice], Any], blocks: list[s
                 ) from error
 
 
-def _attempt(client: Client, job: _Job, blocks: list[slice]) -> Iterator[Any]:
+def _attempt(client: Client, job: _ScatteredJob, blocks: list[slice]) -> Iterator[Any]:
     try:
         client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
     except TimeoutError:

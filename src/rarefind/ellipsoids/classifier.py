@@ -17,7 +17,7 @@ from rarefind.ellipsoids.explanation import EllipsoidExplanation
 from rarefind.ellipsoids.paper import explain_paper, fit_paper, paper_margins, parameter_grid
 from rarefind.ellipsoids.scorer import explain_rows, fit_scorer, score_rows
 from rarefind.errors import InputError
-from rarefind.learning.calibration import best_f1_threshold
+from rarefind.learning.thresholds import best_f1_threshold
 from rarefind.limits import MAX_CLASSES
 from rarefind.seder.validation import checked_matrix
 

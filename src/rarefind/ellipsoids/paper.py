@@ -33,7 +33,7 @@ ANNOUNCED_WORK = 64 * BLOCK_WORK  # about a second
 NO_CENTER = -1
 
 
-class Setting(NamedTuple):
+class PaperSetting(NamedTuple):
     bound: float
     mu: float
     lam: float
@@ -43,7 +43,7 @@ class Problem(NamedTuple):
     centers: np.ndarray
     X: np.ndarray
     is_negative: np.ndarray
-    grid: list[Setting]
+    grid: list[PaperSetting]
 
 
 class _Solution(NamedTuple):
@@ -55,7 +55,7 @@ class _Solution(NamedTuple):
 
 
 class PaperModel(NamedTuple):
-    setting: Setting
+    setting: PaperSetting
     example_rows: np.ndarray
     ellipsoids: EllipsoidSet
     tiles: np.ndarray  # the centres, packed for the search
@@ -70,14 +70,14 @@ def parameter_grid(
     bounds: list[float] | None,
     mus: list[float] | None,
     lams: list[float] | None,
-) -> list[Setting]:
+) -> list[PaperSetting]:
     """Every combination of the values given, with values that suit the table in place of each `None`."""
     n_negatives = int(np.count_nonzero(~is_positive))
     grid = []
     for bound in dict.fromkeys(bounds or _default_bounds(X, is_positive)):
         own_mus = mus or [pull / (n_negatives * bound) for pull in PULL_GRID]
         own_lams = lams or [stiffness * bound / n_negatives for stiffness in STIFFNESS_GRID]
-        grid += [Setting(bound, mu, lam) for mu, lam in product(own_mus, own_lams)]
+        grid += [PaperSetting(bound, mu, lam) for mu, lam in product(own_mus, own_lams)]
     return grid
 
 
@@ -98,7 +98,7 @@ def _default_bounds(X: np.ndarray, is_positive: np.ndarray) -> list[float]:
     return bounds or [span**2]
 
 
-def fit_paper(X: np.ndarray, is_positive: np.ndarray, grid: list[Setting], n_folds: int, seed: int) -> PaperModel:
+def fit_paper(X: np.ndarray, is_positive: np.ndarray, grid: list[PaperSetting], n_folds: int, seed: int) -> PaperModel:
     """One ellipsoid for each positive, at the setting with the best cross-validated F1."""
     rng = np.random.default_rng(seed)
     X = read_only(X, np.float64)
@@ -148,7 +148,7 @@ def _solve_all(problem: Problem) -> EllipsoidSet:
 
 
 def _cross_validated_f1(
-    X: np.ndarray, is_positive: np.ndarray, grid: list[Setting], n_folds: int, rng: np.random.Generator
+    X: np.ndarray, is_positive: np.ndarray, grid: list[PaperSetting], n_folds: int, rng: np.random.Generator
 ) -> np.ndarray:
     folds = np.empty(len(X), np.int64)
     for side in is_positive, ~is_positive:
@@ -241,7 +241,7 @@ def _nearest_block(
     return nearest
 
 
-def _margins(X: np.ndarray, chosen: np.ndarray, ellipsoids: EllipsoidSet, setting: Setting) -> np.ndarray:
+def _margins(X: np.ndarray, chosen: np.ndarray, ellipsoids: EllipsoidSet, setting: PaperSetting) -> np.ndarray:
     """(R − distance²) / (R + distance²) under each row's chosen ellipsoid: 1 at the centre, and −1 far away."""
     sq_distances = np.empty(len(X))
     measure_in_own_metric(

@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from rarefind.learning.thresholds import best_f1_threshold  # noqa: F401
-
 NEWTON_STEPS = 60  # a safeguard: Newton's method needs about ten
 GRADIENT_STEPS = 60  # bounds the time on a wide table, where a rough optimum ranks rows as well as the exact one
 TOLERANCE = 1e-6  # a step that gains less than this share of the loss is the last
