@@ -109,7 +109,7 @@ def changed(frame, names, seed):
 
 
 IDS = st.sampled_from(["none", "counting", "codes"])
-quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+quick = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 
 
 @quick

@@ -10,13 +10,12 @@ import polars as pl
 
 from rarefind.frames.formats import Format
 from rarefind.project.linkage import NO_ROW, Records, as_rows, link
-from rarefind.project.old_keys import Reading, find_old_keys
 from rarefind.project.old_sketches import find_by_sketch
-from rarefind.project.rows import RowIndex
+from rarefind.project.rows import RowIndex, find_values
 from rarefind.project.store import Entry, KeptRow
 
-# The table as it was read earlier, with other options or columns. Each has today's rows in today's order.
-EarlierReadings = Callable[[], Iterable[Reading]]
+# The keys of today's rows, in each way that the table may have been read earlier.
+EarlierKeys = Callable[[], Iterable[pl.Series]]
 
 
 class Place(NamedTuple):
@@ -38,10 +37,10 @@ class _Sought(NamedTuple):
 class Follower:
     """While each row is where it was last seen, the work depends on the answers and not on the table's length."""
 
-    def __init__(self, index: RowIndex, hint: Format, earlier_readings: EarlierReadings = tuple) -> None:
+    def __init__(self, index: RowIndex, hint: Format, earlier_keys: EarlierKeys = tuple) -> None:
         self._index = index
         self._hint = hint
-        self._earlier_readings = earlier_readings
+        self._earlier_keys = earlier_keys
         self._n_unchanged = 0
 
     def locate(self, entries: Sequence[Entry], kept_rows: Mapping[str, KeptRow]) -> list[Place | None]:
@@ -133,12 +132,13 @@ class Follower:
 
     def _by_earlier_key(self, sought: list[_Sought]) -> list[Place | None]:
         places: list[Place | None] = [None] * len(sought)
-        for reading in self._earlier_readings():
-            lines = [line for line, place in enumerate(places) if place is None]
-            keys = [sought[line].kept.key for line in lines]
-            rows = find_old_keys(reading, keys, [sought[line].last_row for line in lines])
-            for line, row in zip(lines, rows, strict=True):
-                places[line] = _place(row)
+        for keys in self._earlier_keys():
+            rows = find_values(keys, [one.entry.key for one in sought], unique=False)
+            for line, (one, row) in enumerate(zip(sought, rows, strict=True)):
+                last = one.last_row
+                if last is not None and last < len(keys) and keys[last] == one.entry.key:
+                    row = last  # of several rows that were identical then
+                places[line] = places[line] or _place(row)
             if None not in places:
                 break
         return places

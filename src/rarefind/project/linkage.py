@@ -26,7 +26,7 @@ NO_ROW = -1
 MARGIN_BITS = 7  # beyond those that single out one row: another record fits by chance in under 1% of tables
 VOUCHING_BITS = 10  # beside an id: another record fits once in a thousand
 WRONG_LINKS = 0.05  # the expected number, among all, below which links need no evidence of their own
-NEARLY_ALL = 0.9  # of the records, for a renamed column to fit or the rows to have stayed in place
+NEARLY_ALL = 0.9  # of the records, for the rows to count as in place, or the ids as unchanged
 FEW_RECORDS = 5  # fewer say nothing about the table as a whole
 MOST_VARIANTS = 256  # of one record, whose cells may each have been rounded up or down
 MOST_TRIALS = 10_000  # pairs of an old and a new column name; past that, renamed columns must have kept their order
@@ -229,7 +229,7 @@ class _Linkage:
         return candidates.narrowed(column, lookup)
 
     def _compare_renamed(self, candidates: _Candidates) -> _Candidates:
-        """Pair each column whose name is gone with the new column that fits the most records, the most varied first."""
+        """Pair each column whose name is gone with the new column that fits the most records, the most telling first."""
         cells = self._records.cells
         taken = set(self._pairs.values())
         olds = [name for name in cells.columns if name not in self._pairs and name != self._records.id_column]
@@ -238,17 +238,19 @@ class _Linkage:
             return candidates
         columns = {position: Comparable(self._frame[name], self._hint) for position, name in enumerate(news)}
         counters = {position for position, name in enumerate(news) if self._is_counter(name)}
-        for position, old in sorted(enumerate(olds), key=lambda item: -cells[item[1]].n_unique()):
-            choices = list(columns) if len(olds) * len(news) <= MOST_TRIALS else list({position} & set(columns))
+        choices = [_fitting_columns(cells[old], columns, position, len(olds)) for position, old in enumerate(olds)]
+        for position in sorted(range(len(olds)), key=lambda position: -max(choices[position].values(), default=0)):
             fits = []
-            for choice in choices:
-                lookup = columns[choice].look_up(cells[old])
-                if np.count_nonzero(~np.isnan(lookup.values)) >= candidates.n_alive() / 2:
-                    n_alive = candidates.narrowed(columns[choice], lookup).n_alive()
-                    n_exact = np.count_nonzero(lookup.is_exact)
-                    fits.append((n_alive, choice not in counters, n_exact, -abs(choice - position), choice))
-            if fits and max(fits)[0] >= max(candidates.n_alive() / 2, 1):
-                candidates = self._compare(candidates, old, columns.pop(max(fits)[-1]))
+            for choice in choices[position].keys() & columns.keys():
+                lookup = columns[choice].look_up(cells[olds[position]])
+                n_alive = candidates.narrowed(columns[choice], lookup).n_alive()
+                n_exact = np.count_nonzero(lookup.is_exact)
+                fits.append((n_alive, choice not in counters, n_exact, -abs(choice - position), choice))
+            if not fits:
+                continue
+            n_alive, *_, best = max(fits)
+            if n_alive >= max(candidates.n_alive() / 2, 1):
+                candidates = self._compare(candidates, olds[position], columns.pop(best))
         return candidates
 
     def _rows_by_id(self) -> np.ndarray:
@@ -279,6 +281,19 @@ def _pairs_by_name(records: Records, index: RowIndex) -> dict[str, str]:
     if records.id_column in records.cells.columns and index.id_column and index.id_column not in pairs.values():
         pairs.setdefault(records.id_column or "", index.id_column)
     return pairs
+
+
+def _fitting_columns(cells: pl.Series, columns: dict[int, Comparable], position: int, n_old: int) -> dict[int, float]:
+    """The new columns that have most of these cells, each with the evidence that it would give."""
+    if n_old * len(columns) > MOST_TRIALS:
+        columns = {position: columns[position]} if position in columns else {}
+    evidence = {}
+    for choice, column in columns.items():
+        lookup = column.look_up(cells)
+        is_found = ~np.isnan(lookup.values)
+        if is_found.mean() >= 0.5:
+            evidence[choice] = float(lookup.bits[is_found].sum())
+    return evidence
 
 
 def _rarely_wrong(counts: np.ndarray) -> bool:

@@ -1,22 +1,20 @@
 """Open a table with its project, under the options that the project remembers."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
 from rarefind.frames.formats import Format
-from rarefind.project.old_keys import Reading
+from rarefind.project.old_keys import earlier_keys
 from rarefind.project.rows import json_cells
 from rarefind.project.session import Project
 from rarefind.project.store import SUFFIX, Store, project_path
 from rarefind.reading.options import columns_as_written
-from rarefind.reading.table import TypedTable, load_table
+from rarefind.reading.table import load_table
 from rarefind.wording import counted, listed
 
 Options = Mapping[str, Any]
@@ -47,7 +45,7 @@ def load_project(
     reading = _updated(settings.get("reading", {}), reading)
     roles = _updated(settings.get("roles", {}), roles)
     try:
-        loaded = _load(table, reading, roles)
+        loaded = load_table(table, text=columns_as_written(roles), **reading)
         frame, notes = loaded
         layout = {"reading": reading, "roles": roles, "columns": frame.columns}
         layouts = [layout, *(other for other in reversed(settings.get("layouts", [])) if other != layout)]
@@ -58,7 +56,7 @@ def load_project(
             roles,
             hint=_hint(reading),
             earlier_id=settings.get("id_column"),
-            earlier_readings=partial(_earlier_readings, table, frame, layouts),
+            earlier_keys=partial(earlier_keys, table, frame, layouts),
         )
         if discover:
             _ = project.discovery
@@ -121,10 +119,6 @@ def _updated(remembered: Options, given: Options | None) -> dict[str, Any]:
     return {name: value for name, value in {**remembered, **(given or {})}.items() if value not in ("", [""], [])}
 
 
-def _load(table: Path, reading: Options, roles: Options) -> TypedTable:
-    return load_table(table, text=columns_as_written(roles), **reading)
-
-
 def _hint(reading: Options) -> Format:
     return Format(decimal=reading.get("decimal", ""), date_order=reading.get("date_order", "").lower())
 
@@ -137,49 +131,6 @@ def _remembered(settings: Options) -> str:
     if not options:
         return ""
     return f"\nThe project remembers {' '.join(options)}. Give an option again to change it, or as '' to drop it."
-
-
-def _earlier_readings(table: Path, frame: pl.DataFrame, layouts: list[Options]) -> Iterator[Reading]:
-    """Today's rows under each set of options and columns that the project has had. `layouts` starts with today's."""
-    now = layouts[0]
-    for layout in layouts:
-        options = now["reading"]
-        typed = frame
-        if (layout["reading"], layout["roles"]) != (now["reading"], now["roles"]):
-            try:
-                typed = _load(table, layout["reading"], layout["roles"]).frame
-                options = layout["reading"]
-            except InputError:  # the options were changed because the file had changed
-                pass
-        names = _earlier_names(typed.columns, layout["columns"])
-        if names and len(typed) == len(frame):
-            yield Reading(
-                typed=_renamed(typed, names),
-                written=partial(_written, table, options, names),
-                hint=_hint(options),
-            )
-
-
-def _written(table: Path, options: Options, names: dict[str, str]) -> pl.DataFrame:
-    return _renamed(load_table(table, text=list(names), **options).frame, names)
-
-
-def _renamed(frame: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
-    return pl.DataFrame([frame[name].alias(earlier) for name, earlier in names.items()])
-
-
-def _earlier_names(columns: list[str], earlier: list[str]) -> dict[str, str]:
-    """The earlier name of each of today's columns that had one, taking renamed ones in order. Empty if one is lost."""
-    plain_earlier = set(map(plain_name, earlier))
-    plain_now = set(map(plain_name, columns))
-    names = {name: name for name in columns if plain_name(name) in plain_earlier}
-    lost = [name for name in earlier if plain_name(name) not in plain_now]
-    new = [name for name in columns if name not in names]
-    if not lost:
-        return names
-    if len(lost) == len(new):
-        return names | dict(zip(new, lost, strict=True))
-    return {}
 
 
 def _stray_projects(path: Path) -> list[str]:

@@ -12,7 +12,7 @@ from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
 from rarefind.frames.formats import UNKNOWN, Format
 from rarefind.learning.labels import ClassNames, class_name
-from rarefind.project.following import EarlierReadings, Follower, Place
+from rarefind.project.following import EarlierKeys, Follower, Place
 from rarefind.project.history import History, describe, note_text
 from rarefind.project.rows import RowIndex
 from rarefind.project.store import Entry, KeptRow, Store
@@ -54,7 +54,7 @@ class Project:
     notes : list of str
         What the user should know of how the table was read, and of answers whose rows have changed.
     unparsed : dict of column to DataFrame
-        The `row` and `text` of the cells, such as ERR among numbers, that are gaps in `frame`.
+        The `row` and `text` of the cells that were not of their column's type, and became gaps.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class Project:
         *,
         hint: Format = UNKNOWN,
         earlier_id: str | None = None,
-        earlier_readings: EarlierReadings = tuple,
+        earlier_keys: EarlierKeys = tuple,
     ) -> None:
         self.store = store
         self.frame = frame
@@ -81,7 +81,7 @@ class Project:
         self.flagged = np.empty(0, np.intp)
         self._encoder = Encoder(**roles)
         self._earlier_id = None if roles.get("id") else earlier_id
-        self._earlier_readings = earlier_readings
+        self._earlier_keys = earlier_keys
         self._places: dict[tuple[str | None, int | None], Place | None] = {}
         self._by_key: dict[str, Entry] = {}  # the same answers, by their rows' keys today
         self._n_replayed = 0
@@ -97,7 +97,7 @@ class Project:
 
     @cached_property
     def follower(self) -> Follower:
-        return Follower(self.index, self.hint, self._earlier_readings)
+        return Follower(self.index, self.hint, self._earlier_keys)
 
     @property
     def columns(self) -> list[Column]:

@@ -55,7 +55,7 @@ def _is_sheet(sheet: ReturnedSheet) -> bool:
         return False
     if sheet.has_keys or ("key" in names and sheet.frame.is_empty()):
         return True
-    return sheet.is_table_copy and names[0] == "row" and names[-1] == "label"
+    return sheet.is_table_copy and names[0] == "row"
 
 
 class _Past:
