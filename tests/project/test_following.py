@@ -177,3 +177,28 @@ def test_a_table_of_categories_alone_keeps_its_labels_through_a_renaming():
     before = pl.DataFrame({name: np.array(list("wxyz"))[codes] for name, codes in zip("abcd", grid, strict=True)})
     before = before.with_row_index(TRUTH)
     assert followed(before, before.rename({"a": "first", "c": "third"}).reverse()) == [True] * 30
+
+
+def test_renamed_flags_are_told_apart_by_the_rows_that_other_columns_single_out():
+    rng = np.random.default_rng(0)
+    flags = {f"flag {j}": np.where(rng.random(N_ROWS) < (0.97 if j % 2 else 0.03), "t", "f") for j in range(6, 20)}
+    before = patients(1).drop("seen", "level").with_columns(**flags)
+    assert followed(before, changed(before, ["all renamed", "reordered", "sorted"], 0)) == [True] * 30
+
+
+def test_cells_of_every_type_are_recognised_after_a_renaming():
+    rng = np.random.default_rng(0)
+    before = patients(1).select(
+        TRUTH,
+        zoned=pl.col("seen").dt.replace_time_zone("Etc/GMT+5"),
+        day=pl.col("seen").dt.date(),
+        clock=pl.col("seen").dt.time(),
+        wait=pl.col("seen") - datetime(2026, 1, 1),
+        single=pl.col("level").cast(pl.Float32),
+        vector=rng.normal(size=(N_ROWS, 3)),
+        words=pl.concat_list("ward", "flag 0"),
+        long=pl.col("age") + 2**62,
+        category=pl.col("ward").cast(pl.Categorical),
+        nothing=None,
+    )
+    assert followed(before, before.rename({"day": "date"}).reverse()) == [True] * 30

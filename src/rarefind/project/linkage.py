@@ -229,7 +229,7 @@ class _Linkage:
         return candidates.narrowed(column, lookup)
 
     def _compare_renamed(self, candidates: _Candidates) -> _Candidates:
-        """Pair each column whose name is gone with the new column that fits the most records, the most telling first."""
+        """Pair each column whose name is gone with the new column that fits most records, the most varied first."""
         cells = self._records.cells
         taken = set(self._pairs.values())
         olds = [name for name in cells.columns if name not in self._pairs and name != self._records.id_column]
@@ -239,7 +239,9 @@ class _Linkage:
         columns = {position: Comparable(self._frame[name], self._hint) for position, name in enumerate(news)}
         counters = {position for position, name in enumerate(news) if self._is_counter(name)}
         choices = [_fitting_columns(cells[old], columns, position, len(olds)) for position, old in enumerate(olds)]
-        for position in sorted(range(len(olds)), key=lambda position: -max(choices[position].values(), default=0)):
+        # Flags fit any other flag until the varied columns have singled out the rows.
+        ranks = [(cells[old].n_unique(), max(fit.values(), default=0)) for old, fit in zip(olds, choices, strict=True)]
+        for position in sorted(range(len(olds)), key=ranks.__getitem__, reverse=True):
             fits = []
             for choice in choices[position].keys() & columns.keys():
                 lookup = columns[choice].look_up(cells[olds[position]])
