@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rarefind.frames.formats import UNKNOWN
 from rarefind.project.following import Follower
-from rarefind.project.rows import RowIndex
+from rarefind.project.row_index import RowIndex
 from rarefind.project.store import Entry
 
 N_ROWS = 400

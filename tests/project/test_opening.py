@@ -41,7 +41,7 @@ def numbered(frame):
 @pytest.mark.parametrize("small_cells", [10**6, 0], ids=["small", "as if large"])
 @pytest.mark.parametrize("change", CHANGES)
 def test_labels_follow_their_rows(tmp_path, monkeypatch, change, small_cells, has_id):
-    monkeypatch.setattr("rarefind.project.rows.SMALL_TABLE_CELLS", small_cells)
+    monkeypatch.setattr("rarefind.project.row_index.SMALL_TABLE_CELLS", small_cells)
     frame = sensors() if has_id else sensors().drop("unit_id")
     before = labels_by_cells(labelled_project(table := saved(frame, tmp_path), ROWS))
     project = reopened(table, CHANGES[change](frame))

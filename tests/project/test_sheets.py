@@ -121,3 +121,14 @@ def test_an_export_that_is_only_out_of_date_is_safe_to_lose(project, path):
 def test_a_file_that_is_no_readable_sheet_is_not_taken_for_empty(project, path, content):
     path.write_bytes(content)
     assert unsaved_work(project, path)
+
+
+def test_a_word_among_numbers_is_shown_and_its_row_comes_back(tmp_path, path):
+    frame = sensors().drop("unit_id").cast({"heat": pl.String})
+    frame[4, "heat"] = "ERR"
+    project = load_project(saved(frame, tmp_path), discover=False)
+    sheet = labelled_table(project).with_columns(label=pl.lit("a"))[3:6]
+    assert sheet["heat"][1] == "ERR"
+    sheet.drop("row").write_csv(path)
+    import_labels(project, path)
+    assert list(labels_of(project)) == [3, 4, 5]

@@ -103,7 +103,7 @@ class Comparable:
         return self._tally[1]
 
     def _read(self, cells: pl.Series) -> np.ndarray:
-        """Kept text as this column's floats, with NaN for a cell that is not of the column's type."""
+        """Kept text as this column's floats, in which a cell of another type is a gap, as it is to the reader."""
         cells = blanked(cells, GAP_WORDS).alias(self._column.name)
         if self._kind == "text":
             return self._as_floats(cells)
@@ -112,10 +112,10 @@ class Comparable:
             floats = self._as_floats(cells.cast(pl.Float64, strict=False))
         is_unread = (floats == GAP) & cells.is_not_null().to_numpy()
         if is_unread.any():
-            floats[is_unread] = np.nan
+            floats[is_unread] = np.nan  # where it is ambiguous
             with suppress(AmbiguousCell):
                 typed = type_column(cells.filter(is_unread), self._hint._replace(kind=self._kind)).values
-                floats[is_unread] = np.where(typed.is_null().to_numpy(), np.nan, self._as_floats(typed))
+                floats[is_unread] = self._as_floats(typed)
         return floats
 
     def _as_floats(self, column: pl.Series) -> np.ndarray:

@@ -11,7 +11,7 @@ import polars as pl
 from rarefind.frames.formats import Format
 from rarefind.project.linkage import NO_ROW, Records, as_rows, link
 from rarefind.project.old_sketches import find_by_sketch
-from rarefind.project.rows import RowIndex, find_values
+from rarefind.project.row_index import RowIndex, find_values
 from rarefind.project.store import Entry, KeptRow
 
 # The keys of today's rows, in each way that the table may have been read earlier.

@@ -19,8 +19,8 @@ import polars as pl
 from rarefind.frames.convert import plain_name
 from rarefind.frames.formats import Format
 from rarefind.frames.mixing import mix, number_bits
-from rarefind.project.comparing import Comparable, Lookup
-from rarefind.project.rows import RowIndex, counts_rows, find_ids
+from rarefind.project.comparing import GAP, Comparable, Lookup
+from rarefind.project.row_index import RowIndex, counts_rows, find_ids
 
 NO_ROW = -1
 MARGIN_BITS = 7  # beyond those that single out one row: another record fits by chance in under 1% of tables
@@ -292,7 +292,7 @@ def _fitting_columns(cells: pl.Series, columns: dict[int, Comparable], position:
     evidence = {}
     for choice, column in columns.items():
         lookup = column.look_up(cells)
-        is_found = ~np.isnan(lookup.values)
+        is_found = ~np.isnan(lookup.values) & ((lookup.values != GAP) | cells.is_null().to_numpy())
         if is_found.mean() >= 0.5:
             evidence[choice] = float(lookup.bits[is_found].sum())
     return evidence

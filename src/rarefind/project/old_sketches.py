@@ -14,7 +14,7 @@ from rarefind.frames.keys import row_keys
 from rarefind.frames.text import as_text
 from rarefind.project.comparing import Comparable
 from rarefind.project.linkage import NO_ROW, Links, Vouching, as_rows
-from rarefind.project.rows import RowIndex, find_values
+from rarefind.project.row_index import RowIndex, find_values
 from rarefind.project.store import Entry
 
 SKETCH_CELLS = 32

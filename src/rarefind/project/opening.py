@@ -10,7 +10,7 @@ from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
 from rarefind.frames.formats import Format
 from rarefind.project.old_keys import earlier_keys
-from rarefind.project.rows import json_cells
+from rarefind.project.row_index import json_cells
 from rarefind.project.session import Project
 from rarefind.project.store import SUFFIX, Store, project_path
 from rarefind.reading.options import columns_as_written

@@ -9,7 +9,7 @@ from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
 from rarefind.frames.text import as_text
 from rarefind.project.linkage import NO_ROW, Records, as_rows, link
-from rarefind.project.rows import as_json, json_cells
+from rarefind.project.row_index import as_json, json_cells
 from rarefind.project.session import Orphan, Project
 from rarefind.project.sheets import EXPORT_COLUMNS, OWN_COLUMNS, exported_id_name, sheet_name
 from rarefind.project.store import Entry, KeptRow

@@ -14,7 +14,7 @@ from rarefind.frames.formats import UNKNOWN, Format
 from rarefind.learning.labels import ClassNames, class_name
 from rarefind.project.following import EarlierKeys, Follower, Place
 from rarefind.project.history import History, describe, note_text
-from rarefind.project.rows import RowIndex
+from rarefind.project.row_index import RowIndex
 from rarefind.project.store import Entry, KeptRow, Store
 
 if TYPE_CHECKING:
