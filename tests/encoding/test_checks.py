@@ -50,7 +50,7 @@ def test_an_unusual_filter_is_never_called_broken(rule):
 
 BROKEN = [
     ("amount", pl.lit(None), "empty"),
-    ("weight", pl.lit(np.nan), "empty"),
+    ("amount", pl.lit(np.nan), "empty"),
     ("channel", pl.lit(""), "empty"),
     ("comment", pl.lit(None, pl.String), "empty"),
     ("amount", pl.lit(0), "constant"),
@@ -70,6 +70,13 @@ def test_a_broken_column_is_named(name, cells, kind, n_rows):
     [finding] = ENCODER.check(LATER[:n_rows].with_columns(cells.alias(name)))
     assert (finding.column, finding.kind, finding.is_broken) == (name, kind, True)
     assert f'"{name}"' in finding.message
+
+
+def test_gaps_that_a_filter_could_pick_are_broken_only_in_a_larger_batch():
+    [picked] = ENCODER.check(LATER.filter(pl.col("weight").is_null())[:200])
+    [emptied] = ENCODER.check(LATER.with_columns(weight=None))
+    assert (picked.kind, picked.is_broken) == ("empty", False)
+    assert (emptied.kind, emptied.is_broken) == ("empty", True)
 
 
 def test_one_value_outside_the_checked_sample_is_enough():

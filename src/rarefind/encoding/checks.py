@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from rarefind.encoding.findings import CHANCE, MINORITY, Finding
+from rarefind.encoding.findings import CHANCE, Finding, is_beyond_a_filter
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.scaling import Scale
@@ -45,7 +45,8 @@ def _check(column: Column, cells: pl.Series, scales: list[Scale | None]) -> Find
     if column.gap_share ** len(cells) > CHANCE:
         return None
     message = f'column "{column.name}" has no value in any row; {_how_filled(column)}'
-    return Finding(column.name, "empty", message, is_broken=column.gap_share < MINORITY)
+    is_broken = is_beyond_a_filter(len(cells), share=column.gap_share, n_fitted=column.n_gaps)
+    return Finding(column.name, "empty", message, is_broken)
 
 
 def _how_filled(column: Column) -> str:

@@ -149,9 +149,6 @@ class Encoder:
         """The frame's cells for each column in use, by its fitted name."""
         return {column.name: cells for column, cells in zip(self._reader.used, self._reader.cells(frame), strict=True)}
 
-    def changed_scales(self, data: Any) -> list[str]:
-        return [finding.message for finding in self.check(data) if finding.kind == "units"]
-
     def spellings(self) -> dict[str, Format]:
         """How a file's columns are to be typed for this encoder, by their plain names."""
         return {plain_name(column.name): column.spelling() for column in self.columns_}

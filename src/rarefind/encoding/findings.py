@@ -7,6 +7,11 @@ CHANCE = 1e-9  # of drawing such a batch from the fitted rows; far below 1 in th
 MINORITY = 0.2  # of the fitted rows; a filter may well pick a larger group, such as all the cash payments
 
 
+def is_beyond_a_filter(n_rows: int, *, share: float, n_fitted: float) -> bool:
+    """Whether a batch is too large to be rows picked for a trait that `n_fitted` rows had, a `share` of all."""
+    return share < MINORITY and n_rows > n_fitted
+
+
 class Finding(NamedTuple):
     """A way in which a column differs from the one that was fitted.
 

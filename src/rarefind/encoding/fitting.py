@@ -100,6 +100,7 @@ def _fit_scales(column: Column, cells: pl.Series) -> ColumnFit:
             if not scales and len(values):
                 gaps = hashlib.sha256(np.packbits(is_gap).data).digest()
                 column.gap_share = float(is_gap.mean())
+                column.n_gaps = int(is_gap.sum())
         scales.append(_scale_of(part, values))
     if not (any(scales) or gaps or any(part.levels for part in parts)):
         return _left_out(Column(column.name, "constant", "the same in every row"))

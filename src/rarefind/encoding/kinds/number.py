@@ -10,7 +10,7 @@ import polars as pl
 
 from rarefind.encoding.candidates import Candidate
 from rarefind.encoding.display import most_frequent, rounded
-from rarefind.encoding.findings import CHANCE, MIN_COMPARED, MINORITY, Finding
+from rarefind.encoding.findings import CHANCE, MIN_COMPARED, Finding, is_beyond_a_filter
 from rarefind.encoding.histograms import Histogram, histogram_of_amounts, histogram_of_bars
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column, Feature, Part
@@ -105,7 +105,10 @@ class Number(Parsed):
             zero_share = fitted.zero_share if fitted.low <= 0 <= fitted.high else 0.0
             if zero_share**n_cells > CHANCE:
                 return None
-            is_broken = zero_share == 0 or (zero_share < MINORITY and fitted.n_distinct > FEW_VALUES)
+            is_broken = zero_share == 0
+            if zero_share and fitted.n_distinct > FEW_VALUES and fitted.distinct_share:
+                n_sampled = fitted.n_distinct / fitted.distinct_share
+                is_broken = is_beyond_a_filter(n_cells, share=zero_share, n_fitted=zero_share * n_sampled)
             return Finding(
                 self.name, "constant", f"{message}, and was in {percent(zero_share)} when fitting", is_broken
             )

@@ -76,6 +76,7 @@ class Column:
     role: str
     reason: str
     gap_share: float = field(default=0.0, kw_only=True)  # of the fitted rows; the encoder sets it
+    n_gaps: int = field(default=0, kw_only=True)
 
     @property
     def is_used(self) -> bool:
