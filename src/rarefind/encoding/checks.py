@@ -6,20 +6,70 @@ column is called broken only where no such choice of rows would explain it, and 
 
 import dataclasses
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from rarefind.encoding.findings import CHANCE, Finding, is_beyond_a_filter
+from rarefind.encoding.kinds.number import AMOUNT
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column
+from rarefind.encoding.readings import ColumnReader
 from rarefind.encoding.scaling import Scale
+from rarefind.frames.convert import array_names, series_of
 from rarefind.wording import percent
 
 CHECKED_ROWS = 2_000  # a share in this many is right to about 2%
+SCREENED_ROWS = 256  # enough for quartiles
+USUAL_QUARTILE_RANGE = (0.5, 6)  # in typical deviations; it is about 2, and a change of units moves it eightfold
 
 
-def check_column(column: Column, cells: pl.Series, scales: list[Scale | None]) -> Finding | None:
+def check_table(table: pl.DataFrame | np.ndarray, reader: ColumnReader, scales: list[Scale | None]) -> list[Finding]:
+    """One finding at most for each column in use. `scales` has one for each part of each."""
+    names = table.columns if isinstance(table, pl.DataFrame) else array_names(table.shape[1])
+    remaining = iter(scales)
+    own_scales = [list(islice(remaining, len(column.parts()))) for column in reader.used]
+    columns = list(zip(reader.used, reader.positions(names), own_scales, strict=True))
+    amounts = {
+        position: own[0]
+        for column, position, own in columns
+        if position is not None and own[0] is not None and column.parts() == [AMOUNT]
+    }
+    usual = _plainly_usual(table, amounts)
+    findings = []
+    for column, position, own in columns:
+        if position is None:
+            findings.append(_absent_column(column, len(table)))
+        elif position not in usual:
+            findings.append(_check_column(column, series_of(column.name, table[:, position]), own))
+    return [finding for finding in findings if finding]
+
+
+def _plainly_usual(table: pl.DataFrame | np.ndarray, amounts: dict[int, Scale]) -> set[int]:
+    """The columns of numbers that need no closer look. Taking them together spares most of a check's time."""
+    positions = list(amounts)
+    if isinstance(table, pl.DataFrame):
+        dtypes = table.dtypes
+        positions = [j for j in positions if dtypes[j].is_numeric() or dtypes[j] == pl.Boolean]
+    if not positions:
+        return set()
+    sample = table[:: len(table) // SCREENED_ROWS + 1][:, positions]
+    values = np.sort(np.asarray(sample, np.float64), axis=0)  # gaps go last
+    last = np.maximum(np.count_nonzero(values == values, axis=0) - 1, 0)
+    least, lower, upper, most = values[np.outer([0, 1, 3, 4], last) // 4, np.arange(len(positions))]
+    center, scale, low, high, two_valued = np.array([amounts[j][:5] for j in positions]).T
+    narrowest, widest = USUAL_QUARTILE_RANGE
+    with np.errstate(all="ignore"):
+        spread = (upper - lower) / scale
+        is_spread_usual = (narrowest < spread) & (spread < widest)
+        is_tied_as_usual = (lower == center) & (upper == center) & (most - least > narrowest * scale)
+    is_in_range = (low <= lower) & (upper <= high)
+    is_usual = (least < most) & is_in_range & (is_spread_usual | is_tied_as_usual | (two_valued > 0))
+    return set(np.array(positions)[is_usual].tolist())
+
+
+def _check_column(column: Column, cells: pl.Series, scales: list[Scale | None]) -> Finding | None:
     """Look at a sample of the cells, and at all of them only if the sample is empty or constant."""
     if isinstance(column, Parsed):  # unparsed cells are reported when they are scored
         column = dataclasses.replace(column, has_strays=True)
@@ -30,7 +80,7 @@ def check_column(column: Column, cells: pl.Series, scales: list[Scale | None]) -
     return _check(column, cells, scales)
 
 
-def absent_column(column: Column, n_rows: int) -> Finding | None:
+def _absent_column(column: Column, n_rows: int) -> Finding | None:
     """A field that was optional may be absent from a whole batch."""
     if column.gap_share**n_rows > CHANCE:
         return None

@@ -1,7 +1,6 @@
 """One encoder from raw tables to matrices, for discovery and detection alike."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
-from rarefind.encoding.checks import absent_column, check_column
+from rarefind.encoding.checks import check_table
 from rarefind.encoding.findings import MIN_COMPARED, Finding
 from rarefind.encoding.fitting import ColumnFit, fit_columns
 from rarefind.encoding.kinds.parsed import Parsed
@@ -132,18 +131,10 @@ class Encoder:
 
     def check(self, data: Any) -> list[Finding]:
         """How the columns of a later table differ from the fitted ones: one finding for each, at most."""
-        frame = as_frame(data)
-        if len(frame) < MIN_COMPARED:
+        table = data if is_number_array(data) else as_frame(data)
+        if len(table) < MIN_COMPARED:
             return []
-        scales = iter(self._layout.scales)
-        findings = []
-        for column, position in zip(self._reader.used, self._reader.positions(frame.columns), strict=True):
-            own_scales = list(islice(scales, len(column.parts())))
-            if position is None:
-                findings.append(absent_column(column, len(frame)))
-            else:
-                findings.append(check_column(column, frame.to_series(position), own_scales))
-        return [finding for finding in findings if finding]
+        return check_table(table, self._reader, self._layout.scales)
 
     def cells_in_use(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
         """The frame's cells for each column in use, by its fitted name."""
