@@ -118,8 +118,9 @@ def test_many_brackets_are_not_depth(saved):
     assert read_table(saved(json.dumps(row)))["text"].to_list() == [row["text"]]
 
 
-def test_json_whose_names_are_data_is_refused(saved):
-    rows = [{f"user{n}": n} for n in range(9_000)]
+@pytest.mark.parametrize("name", ["user{}", "{}@mail.example.org", "customer-{}-last-seen"])
+def test_json_whose_names_are_data_is_refused(saved, name):
+    rows = [{name.format(n): n} for n in range(9_000)]
     for content in ("\n".join(map(json.dumps, rows)), json.dumps(rows)):
         with pytest.raises(InputError, match="field names or more"):
             read_table(saved(content))

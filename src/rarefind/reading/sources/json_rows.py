@@ -13,6 +13,7 @@ import polars as pl
 from rarefind.compute.memory import require_memory
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
+from rarefind.frames.mixing import mix
 from rarefind.limits import check_width
 from rarefind.reading.file import File
 from rarefind.reading.source import Request, Source
@@ -41,7 +42,7 @@ class JsonLines(Source):
         for block in self.file.blocks(repeat(request.chunk_bytes), request.notes):
             codes = np.frombuffer(block, np.uint8)
             line_ends = np.flatnonzero(codes == ord("\n"))
-            _check_field_names(codes, len(line_ends), path)
+            _check_field_names(block, len(line_ends), path)
             frame = None
             if not _is_deep(block, codes, line_ends):
                 frame = _parsed_by_polars(block)
@@ -97,16 +98,26 @@ def _is_deep(block: bytes, codes: np.ndarray, line_ends: np.ndarray) -> bool:
     return bool(depths.max(initial=0) - depths.min(initial=0) > DEEPEST)
 
 
-def _check_field_names(codes: np.ndarray, n_rows: int, path: Path) -> None:
-    """Count the names by their last eight bytes, before polars takes time and memory for rows × names."""
-    colons = np.flatnonzero(codes == ord(":"))
-    ends = colons[codes[colons - 1] == ord('"')] - 1
-    ends = ends[ends >= 8]
-    if len(ends):
-        words = np.ndarray(len(codes) - 7, np.uint64, codes, strides=(1,))
-        endings = pl.Series(words[ends - 8]).unique().to_numpy().view("S8")
-        names = {ending.rpartition(b'"')[2] for ending in endings.tolist()}
-        _check_shape(n_rows, len(names), len(ends), path)
+def _check_field_names(block: bytes, n_rows: int, path: Path) -> None:
+    """Count the names, before polars takes time and memory for rows × names.
+
+    A name is told by a hash of its first, middle and last eight bytes, so none has to be made into a string.
+    """
+    padded = np.frombuffer(block + bytes(8), np.uint8)
+    quotes = np.flatnonzero(padded == ord('"'))
+    if b"\\" in block:
+        quotes = quotes[padded[quotes - 1] != ord("\\")]  # those of JSON inside a string
+    is_name = padded[quotes[1:] + 1] == ord(":")
+    starts = quotes[:-1][is_name] + 1
+    lengths = quotes[1:][is_name] - starts
+    words = np.ndarray(len(block) + 1, "<u8", padded, strides=(1,))  # the eight bytes from each position on
+    unused_bits = (8 * np.maximum(8 - lengths, 0)).astype(np.uint64)
+    hashes = words[starts] << unused_bits
+    is_long = lengths > 8
+    last = lengths[is_long] - 8
+    for offset in (last // 2, last):
+        hashes[is_long] = mix(hashes[is_long]) + words[starts[is_long] + offset]
+    _check_shape(n_rows, pl.Series(hashes).n_unique(), len(hashes), path)
 
 
 def _check_shape(n_rows: int, n_names: int, n_values: int, path: Path) -> None:
