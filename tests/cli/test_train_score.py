@@ -78,6 +78,7 @@ def test_date_order_and_decimal_mark_are_decided_once(model, new, tmp_path, monk
     )
     written.write_csv(tmp_path / "german.csv", separator=";")
     monkeypatch.setattr(streams, "BATCH_BYTES", 8000)
+    assert "--decimal" in run("score", model, tmp_path / "german.csv").err  # the model learned points
     assert run("score", model, tmp_path / "german.csv", "--decimal", ",").sheet.equals(expected)
 
 
@@ -151,6 +152,14 @@ def test_two_spellings_of_a_number_or_a_word_are_one_class(new, tmp_path):
     names = pl.Series(["01", "1", "1.0", "Straße", "STRASSE"] * 40)
     table = new[:200].with_columns(state=names)
     assert classes_trained(table, tmp_path, "--normal", "1") == {"01": (True, 120), "Straße": (False, 80)}
+
+
+def test_na_is_no_label_only_where_it_stands_in_for_empty_cells(new, tmp_path):
+    from_r = new[:300].with_columns(state=pl.Series(["worn"] * 20 + ["NA"] * 280))
+    assert classes_trained(from_r, tmp_path) == {"normal": (True, 0), "worn": (False, 20)}
+    assert classes_trained(from_r, tmp_path, "--normal", "na") == {"NA": (True, 280), "worn": (False, 20)}
+    sodium = new[:300].with_columns(state=pl.Series(["ok"] * 100 + ["NA"] * 20 + [None] * 180))
+    assert classes_trained(sodium, tmp_path) == {"NA": (False, 20), "ok": (True, 100)}
 
 
 @pytest.mark.parametrize("source", ["target", "project"])
@@ -280,10 +289,11 @@ def test_training_and_a_parquet_folder_give_the_same_on_threads_and_on_a_cluster
     model, new, scored, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(streams, "PIECE_CELLS", 1)
+    folder = tmp_path / "rows"
     for number, (start, length) in enumerate([(0, 2200), (2200, 0), (2200, 300)]):
-        (tmp_path / f"part={number}").mkdir()
-        new.slice(start, length).write_parquet(tmp_path / f"part={number}" / "rows.parquet")
-    assert run("score", model, tmp_path).sheet.equals(scored)
+        (folder / f"part={number}").mkdir(parents=True)
+        new.slice(start, length).write_parquet(folder / f"part={number}" / "rows.parquet")
+    assert run("score", model, folder).sheet.equals(scored)
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with LocalCluster(n_workers=1, **options) as cluster, Client(cluster, set_as_default=False):
         monkeypatch.setattr(forest, "LONG_WORK", 0)
@@ -292,4 +302,4 @@ def test_training_and_a_parquet_folder_give_the_same_on_threads_and_on_a_cluster
             assert run("train", table, "--target", "state", "-o", tmp_path / name, *where).code == 0
         assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
         monkeypatch.setattr(streams, "assess", None)  # the client must score nothing itself
-        assert run("score", model, tmp_path, "--scheduler", cluster.scheduler_address).sheet.equals(scored)
+        assert run("score", model, folder, "--scheduler", cluster.scheduler_address).sheet.equals(scored)

@@ -245,17 +245,24 @@ def alert_cut(detector: RareDetector) -> float:
     return model.best_cut
 
 
-def refuse_broken(findings: list[Finding], *, first_row: int = 1) -> None:
-    """Raise an `InputError` if a column is so unlike the fitted one that the scores would be wrong."""
-    broken = [finding.message for finding in findings if finding.is_broken]
+def refuse_broken(findings: list[Finding], *, file_row: int | None = None) -> None:
+    """Raise an `InputError` if a column is so unlike the fitted one that the scores would be wrong.
+
+    `file_row` is where the batch starts, from 1, if it was read from a file.
+    """
+    broken = [finding for finding in findings if finding.is_broken]
     if not broken:
         return
-    place = f"in the batch that starts at row {first_row:,}, " if first_row > 1 else ""
-    n_others = len(broken) - MOST_NAMED
-    others = f"; and likewise {counted(n_others, 'other column')}" if n_others > 0 else ""
+    problem = "; ".join(finding.message for finding in broken[:MOST_NAMED])
+    if len(broken) > MOST_NAMED:
+        problem += f"; and likewise {counted(len(broken) - MOST_NAMED, 'other column')}"
+    if file_row is not None and file_row > 1:
+        problem = f"in the batch that starts at row {file_row:,}, {problem}"
+    remedy = "mend the table"
+    if file_row is not None and any(finding.kind == "units" for finding in broken):
+        remedy += f", set {option('decimal')} if its decimal mark is not that of the training table"
     raise InputError(
-        f"{place}{'; '.join(broken[:MOST_NAMED])}{others}. The scores would be wrong; "
-        f"mend the table, or score it all the same with {option('allow_broken', True)}"
+        f"{problem}. The scores would be wrong; {remedy}, or score it all the same with {option('allow_broken', True)}"
     )
 
 

@@ -45,13 +45,13 @@ def fit_file(detector: RareDetector, path: Path, target: str, **reading: Any) ->
     check_threshold(detector.alert_rate, detector.threshold)
     rng = np.random.default_rng(detector.random_state)
     labels = _LabelColumn(target)
-    as_written = columns_as_written(detector.get_params(), target)
+    as_written = columns_as_written(detector.get_params())
     notes: list[str] = []
     formats: dict[str, Format] = {}
 
     def batches() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
         with task("Reading the table") as advance:
-            for batch in read_batches(path, text=as_written, batch_bytes=BATCH_BYTES, **reading):
+            for batch in read_batches(path, text=as_written, labels=target, batch_bytes=BATCH_BYTES, **reading):
                 notes.extend(batch.notes)
                 formats.update(batch.formats)
                 yield labels.split(batch.frame)
@@ -129,7 +129,7 @@ def score_file(
     with task("Scoring") as advance:
         for batch in _scored_batches(detector.model_, alert_cut(detector), Path(path).expanduser(), reading):
             if not (allow_broken or detector.allow_broken):
-                refuse_broken(batch.findings, first_row=n_rows + 1)
+                refuse_broken(batch.findings, file_row=n_rows + 1)
             notes = [note for note in batch.notes if note not in said_notes]
             said_notes.update(notes)
             for finding in batch.findings:  # each batch would repeat it with other figures
