@@ -39,7 +39,7 @@ def cells_of(frame: pl.DataFrame) -> list[list[str]]:
 
 
 def count_filled(row: list[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(list(filter(str.strip, row)))
 
 
 def is_figure(cell: str) -> bool:

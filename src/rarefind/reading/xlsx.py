@@ -18,7 +18,7 @@ SPARSEST = 0.01  # the share of filled cells below which the farthest is taken f
 PIECE_BYTES = 2**22  # of XML, looked through at once
 
 _FILLED_CELL = r'(?-u)<(?:[a-z]+:)?c (?:[a-z]+="[0-9A-Za-z]*" )*r="[A-Z]{1,7}[0-9]{1,10}"(?: [a-z]+="[0-9A-Za-z]*")*>'
-_FAR_CELL = re.compile(rb'r="[A-Z](?:[A-Z]|[0-9]{7})')  # past column Z or row 999,999
+_FAR_CELL = r'r="[A-Z](?:[A-Z]|[0-9]{7})'  # past column Z or row 999,999
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}[0-9]{1,7}:[A-Z]{1,3}[0-9]{1,7})"')
 
 
@@ -52,7 +52,7 @@ def _survey(archive: zipfile.ZipFile, part: str, name: str, path: Path) -> list[
     reaches_far = False
     for xml in _whole_tags(archive, part):
         merged += [found.decode() for found in _MERGED.findall(xml)]
-        reaches_far = reaches_far or bool(_FAR_CELL.search(xml))
+        reaches_far = reaches_far or pl.Series([xml.decode("latin-1")]).str.contains(_FAR_CELL).any()
     if reaches_far:
         _check_extent(archive, part, name, path)
     return merged

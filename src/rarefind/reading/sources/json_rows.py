@@ -21,6 +21,8 @@ from rarefind.reading.source import Request, Source
 DEEPEST = 32  # levels of nesting; polars' memory grows so fast with them that a few hundred end the process
 MANY_CELLS = 2**25  # half a gigabyte as text, from which on a table that is nearly all gaps is refused
 SPARSEST = 0.01  # the share of filled cells below which field names are taken to be data
+SAMPLED_BYTES = 1_024  # in a stretch, which holds some dozens of names
+SAMPLED_ONE_IN = 8  # stretches; counting the names in all of them makes reading a fifth slower
 PYTHON_GROWTH = 10  # memory for each byte of JSON, as Python objects
 
 
@@ -99,10 +101,15 @@ def _is_deep(block: bytes, codes: np.ndarray, line_ends: np.ndarray) -> bool:
 
 
 def _check_field_names(block: bytes, n_rows: int, path: Path) -> None:
-    """Count the names, before polars takes time and memory for rows × names.
+    """Count the names before polars takes time and memory for rows × names, in full only if a sample has many."""
+    starts = range(0, len(block), SAMPLED_BYTES * SAMPLED_ONE_IN)
+    n_sampled, _ = _count_names(b"".join(block[start : start + SAMPLED_BYTES] for start in starts))
+    if n_sampled * SAMPLED_ONE_IN * n_rows > MANY_CELLS:
+        _check_shape(n_rows, *_count_names(block), path)
 
-    A name is told by a hash of its first, middle and last eight bytes, so none has to be made into a string.
-    """
+
+def _count_names(block: bytes) -> tuple[int, int]:
+    """How many different names, and how many in all. Each is told by its first, middle and last eight bytes."""
     padded = np.frombuffer(block + bytes(8), np.uint8)
     quotes = np.flatnonzero(padded == ord('"'))
     if b"\\" in block:
@@ -117,7 +124,7 @@ def _check_field_names(block: bytes, n_rows: int, path: Path) -> None:
     last = lengths[is_long] - 8
     for offset in (last // 2, last):
         hashes[is_long] = mix(hashes[is_long]) + words[starts[is_long] + offset]
-    _check_shape(n_rows, pl.Series(hashes).n_unique(), len(hashes), path)
+    return pl.Series(hashes).n_unique(), len(hashes)
 
 
 def _check_shape(n_rows: int, n_names: int, n_values: int, path: Path) -> None:
