@@ -182,7 +182,7 @@ def test_a_table_of_categories_alone_keeps_its_labels_through_a_renaming():
 def test_renamed_flags_are_told_apart_by_the_rows_that_other_columns_single_out():
     rng = np.random.default_rng(0)
     flags = {f"flag {j}": np.where(rng.random(N_ROWS) < (0.97 if j % 2 else 0.03), "t", "f") for j in range(6, 20)}
-    before = patients(1).drop("seen", "level").with_columns(**flags)
+    before = patients(1).drop("seen", "level").with_columns(**flags, weight=rng.integers(0, 120, N_ROWS))
     assert followed(before, changed(before, ["all renamed", "reordered", "sorted"], 0)) == [True] * 30
 
 

@@ -75,11 +75,15 @@ class Comparable:
                 is_exact |= is_close & (wanted != np.rint(wanted))  # every digit of a whole number may count
         return Lookup(values, rivals, is_exact, self.bits(values))
 
+    def counts(self, values: np.ndarray) -> np.ndarray:
+        """The rows that have each value, and at least 1."""
+        positions = np.searchsorted(self._distinct, values).clip(max=len(self._distinct) - 1)
+        return np.where(self._distinct[positions] == values, self._counts[positions], 1)
+
     def bits(self, values: np.ndarray) -> np.ndarray:
         """How surprising it is that another record has each value: −log₂ of its share, and 0 if it is common."""
         n_rows = len(self.values)
-        positions = np.searchsorted(self._distinct, values).clip(max=len(self._distinct) - 1)
-        counts = np.where(self._distinct[positions] == values, self._counts[positions], 1)
+        counts = self.counts(values)
         is_rare = (counts <= max(COMMON_SHARE * n_rows, np.sqrt(n_rows))) & (values != GAP)
         bits = np.where(is_rare, np.log2(n_rows / counts), 0.0)
         if self._column.dtype.is_float():

@@ -29,6 +29,7 @@ WRONG_LINKS = 0.05  # the expected number, among all, below which links need no 
 NEARLY_ALL = 0.9  # of the records, for the rows to count as in place, or the ids as unchanged
 FEW_RECORDS = 5  # fewer say nothing about the table as a whole
 MOST_VARIANTS = 256  # of one record, whose cells may each have been rounded up or down
+SAME_ORDER_BITS = 10  # a thousand to one that renamed columns kept their order, where values cannot tell
 MOST_TRIALS = 10_000  # pairs of an old and a new column name; past that, renamed columns must have kept their order
 
 
@@ -168,7 +169,7 @@ class _Linkage:
 
         rows = self._agreeing_rows(whole, counts == 1, is_sure | is_telling, is_well_compared)
         has_moved = is_sure & (whole.tally()[0] == 0)
-        is_renumbered = self._is_renumbered(np.count_nonzero(has_moved), np.count_nonzero(rows != NO_ROW), numbering)
+        is_renumbered = self._is_renumbered(int(has_moved.sum()), int((rows != NO_ROW).sum()), numbering)
         is_edited = np.zeros(self._n_records, bool)
         if is_renumbered:
             rows[has_moved] = content_rows[has_moved]
@@ -247,7 +248,10 @@ class _Linkage:
                 lookup = columns[choice].look_up(cells[olds[position]])
                 n_alive = candidates.narrowed(columns[choice], lookup).n_alive()
                 n_exact = np.count_nonzero(lookup.is_exact)
-                fits.append((n_alive, choice not in counters, n_exact, -abs(choice - position), choice))
+                log_likelihood = np.log2(columns[choice].counts(lookup.values)).sum()  # ages fit among weights, too
+                if choice == position:
+                    log_likelihood += SAME_ORDER_BITS
+                fits.append((n_alive, choice not in counters, n_exact, log_likelihood, choice))
             if not fits:
                 continue
             n_alive, *_, best = max(fits)
@@ -305,7 +309,7 @@ def _rarely_wrong(counts: np.ndarray) -> bool:
     often the first happens, and those with several the second. Each count gets the half of Jeffreys' prior.
     """
     n_gone = np.count_nonzero(counts == 0) + 0.5
-    share_with_twin = (np.count_nonzero(counts > 1) + 0.5) / max(np.count_nonzero(counts), 1)
+    share_with_twin = (np.count_nonzero(counts > 1) + 0.5) / max(int(np.count_nonzero(counts)), 1)
     return bool(n_gone * share_with_twin <= WRONG_LINKS)
 
 
