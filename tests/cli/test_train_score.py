@@ -82,9 +82,16 @@ def test_date_order_and_decimal_mark_are_decided_once(model, new, tmp_path, monk
     assert run("score", model, tmp_path / "german.csv", "--decimal", ",").sheet.equals(expected)
 
 
-def test_a_model_remembers_its_tables_decimal_mark(new, tmp_path):
-    new[:300].write_csv(tmp_path / "german.csv", separator=";", decimal_comma=True)
-    assert run("train", tmp_path / "german.csv", "--target", "state", "-o", tmp_path / "m").code == 0
+@pytest.mark.parametrize("source", ["target", "project"])
+def test_a_model_remembers_its_tables_decimal_mark(new, tmp_path, source):
+    table = tmp_path / "german.csv"
+    new[:300].write_csv(table, separator=";", decimal_comma=True)
+    options = ["--target", "state"]
+    if source == "project":
+        options = ["--ignore", "state"]
+        sheet = new[:150].select(label="state").with_row_index("row", 1)
+        assert run("tell", table, "--from", saved(sheet, tmp_path, "labels.csv")).code == 0
+    assert run("train", table, *options, "-o", tmp_path / "m").code == 0
     (tmp_path / "one.csv").write_text("heat;shake;site;day\n60,125;3,125;North;2024-03-01\n")
     row = {"heat": [60.125], "shake": [3.125], "site": ["North"], "day": [dt.date(2024, 3, 1)]}
     novelty = run("score", tmp_path / "m", tmp_path / "one.csv").sheet["novelty"].cast(float)

@@ -58,6 +58,7 @@ def command(
         opened = open_project(table, project, shared, create=False)
         with cluster.connected(scheduler), progress_bars():
             detector = _fit_project(opened, normal or []).set_params(alert_rate=alert_rate)
+        _adopt_formats(detector, opened, table)
     else:
         detector = RareDetector(normal=normal or None, alert_rate=alert_rate, **shared.roles)
         with cluster.connected(scheduler), progress_bars():
@@ -90,6 +91,16 @@ def _fit_project(project: "Project", normal: list[str]) -> "RareDetector":
         project.set_normal([project.history.known_class(name) for name in normal])
     with warnings.catch_warnings(action="ignore", category=LeakWarning):
         return project.discovery.detector(**pool_name)
+
+
+def _adopt_formats(detector: "RareDetector", project: "Project", table: Path) -> None:
+    """The project's frame is typed already, so the file says which decimal mark and date order to expect."""
+    from rarefind.reading.options import columns_as_written
+    from rarefind.reading.table import read_batches
+
+    reading = project.store.settings().get("reading", {})
+    batches = read_batches(table, text=columns_as_written(detector.get_params()), **reading)
+    detector.model_.encoder.adopt_spellings(next(batches).formats)
 
 
 def print_quality(detector: "RareDetector") -> None:
