@@ -21,6 +21,7 @@ from rarefind.frames.convert import array_names, series_of
 from rarefind.wording import percent
 
 CHECKED_ROWS = 2_000  # a share in this many is right to about 2%
+GLANCED_ROWS = 8  # if most of these are known values, the batch is hardly 95% new
 SCREENED_ROWS = 256  # enough for quartiles
 USUAL_QUARTILE_RANGE = (0.5, 6)  # in typical deviations; it is about 2, and a change of units moves it eightfold
 
@@ -71,6 +72,8 @@ def _plainly_usual(table: pl.DataFrame | np.ndarray, amounts: dict[int, Scale]) 
 
 def _check_column(column: Column, cells: pl.Series, scales: list[Scale | None]) -> Finding | None:
     """Look at a sample of the cells, and at all of them only if the sample is empty or constant."""
+    if column.needs_no_check(cells.gather_every(len(cells) // GLANCED_ROWS + 1).to_list()):
+        return None
     if isinstance(column, Parsed):  # unparsed cells are reported when they are scored
         column = dataclasses.replace(column, has_strays=True)
     if len(cells) > CHECKED_ROWS:

@@ -56,7 +56,7 @@ def _fields_of(column: Column) -> dict[str, Any]:
 
 
 def _column_of(fields: dict[str, Any]) -> Column:
-    kinds = {role: kind for kind in [*KINDS, Column] for role in kind.roles}
+    kinds = {role: kind for kind in KINDS for role in kind.roles} | dict.fromkeys(Column.roles, Column)
     if fields.get("format1"):
         kinds |= FORMAT_1_KINDS
     kind = kinds[fields["role"]]

@@ -186,6 +186,11 @@ class Category(Column):
         if self.synonyms not in RULES:
             raise ValueError("a category's synonyms are unknown")
 
+    def needs_no_check(self, cells: list[Any]) -> bool:
+        texts = [str(cell) for cell in cells if isinstance(cell, str | int)]
+        positions = [self._position_of.get(text) if self.values else self._position_if_simple(text) for text in texts]
+        return sum(position is not None and position >= 0 for position in positions) > len(cells) / 2
+
     def check(self, cells: pl.Series, readings: list[pl.Series], scales: list[Scale | None]) -> Finding | None:
         positions = self._positions(cells)
         n_filled = np.count_nonzero(positions != _GAP)

@@ -153,6 +153,10 @@ class Date(Parsed):
         """Moments a week apart have the same readings."""
         return [pl.Series(self._seconds(cells)), *super().identity(cells)]
 
+    def needs_no_check(self, cells: list[Any]) -> bool:
+        moments = [cell for cell in cells if isinstance(cell, dt.datetime)]
+        return len({moment.minute for moment in moments}) > 1  # summer time moves a midnight by a whole hour
+
     def check(self, cells: pl.Series, readings: list[pl.Series], scales: list[Scale | None]) -> Finding | None:
         seconds = self._seconds(cells)
         seconds = seconds[np.isfinite(seconds)]

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -47,13 +47,18 @@ class Parsed(Column):
 
     def hint(self, kind: str) -> Format:
         """A format under which a cell's value does not depend on its batch."""
-        hint = Format(kind, learned=not self.format1, format1=self.format1)._replace(**self.written_as)  # type: ignore[arg-type]
+        hint = self._learned(kind)
         if kind == "number" and hint.learned and not hint.decimal:  # they came as numbers, and programs write points
             return hint._replace(decimal=".")
         return hint
 
     def file_format(self, kind: str) -> Format:
-        return Format(kind, format1=True) if self.format1 else self.hint(kind)
+        """Only what was learned. The reader has more to go on for the rest, such as the file's separator."""
+        return Format(kind, format1=True) if self.format1 else self._learned(kind)
+
+    def _learned(self, kind: str) -> Format:
+        fields: dict[str, Any] = self.written_as
+        return Format(kind, learned=not self.format1, format1=self.format1, **fields)
 
     def spelling(self) -> Format:
         return self.file_format(self.role)

@@ -126,6 +126,10 @@ class Column:
         """What is wrong with a later table's cells, unless all are gaps. `scales` are the parts' when fitting."""
         return None
 
+    def needs_no_check(self, cells: list[Any]) -> bool:
+        """A shortcut for `check`: whether these few cells, spread over a batch, show that it would find nothing."""
+        return False
+
     def usual(self, cells: pl.Series) -> str | float | None:
         """What these normal rows usually have, for an alert's reason. It is stored readably in the model file."""
         return None
