@@ -202,3 +202,8 @@ app(["next", {str(table)!r}], standalone_mode=False)
 assert not {{"sklearn", "matplotlib"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_a_class_named_by_a_dash_is_written_as_it_is(table):
+    run("tell", table, 1, "-")
+    assert exported(table) == {1: "-"}
