@@ -117,11 +117,11 @@ def _without_units(rows: Rows, notes: Notes) -> Rows:
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
     """Over the columns of numbers it has no number but words, half of them known units, and no row has its cells."""
+    if any(cell == other[j] and has_value(cell) for other in below for j, cell in enumerate(row)):
+        return False
     columns = figure_columns(below)
     words = [row[j] for j in columns if has_value(row[j])]
     if not words or any(map(is_figure, words)):
-        return False
-    if any(has_value(cell) and cell == other[j] for other in below for j, cell in enumerate(row)):
         return False
     has_name = any(has_value(cell) and not _UNIT.fullmatch(cell) for j, cell in enumerate(row) if j not in columns)
     if has_name and len(words) == 1:

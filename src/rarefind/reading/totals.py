@@ -17,6 +17,7 @@ from rarefind.reading.sheet import TOP_ROWS, Rows, cells_of, figure_columns
 TOLERANCE = 1e-3  # relative; a total is often rounded, as are the cells that it adds
 LABEL_COLUMNS = 2  # where the name of a subtotal is looked for; a report groups by its first columns
 END_ROWS = 5  # at the bottom, where a total needs no name and a mean may follow it
+USUAL_ROWS = 20  # enough to show which columns hold figures, and which are seldom empty
 SUMMED_COLUMNS = 16  # enough to rule out chance
 MOST_GROUPS = 1_000  # earlier totals that a total may reach back to, beside the table's start
 FEWEST_UNMARKED = 6  # rows to add up for a row with neither name nor gap; 1, 2, 3, 6 happens by chance
@@ -46,7 +47,7 @@ def possible_totals(chunk: pl.DataFrame, *, is_first: bool, is_last: bool) -> li
     if len(chunk) < 3 or not (named or ends):
         return []
     positions = sorted(named | ends)
-    usual = [i for i in range(min(len(chunk) - 1, TOP_ROWS + len(named))) if i and i not in named][:TOP_ROWS]
+    usual = [i for i in range(min(len(chunk) - 1, USUAL_ROWS + len(named))) if i and i not in named][:USUAL_ROWS]
     near = cells_of(chunk[usual])
     columns = figure_columns(near)
     if not columns:
