@@ -1,6 +1,7 @@
 """What the answers so far say about a table."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,20 @@ from rarefind.discovery.strategies.protocol import PENDING, Evidence
 from rarefind.learning.answers import Answers
 from rarefind.learning.labels import UNLABELED, Label
 from rarefind.learning.roles import normal_classes
+
+
+class Draw(NamedTuple):
+    """A row that was drawn to verify, and answered.
+
+    `chance` is that of this one row at its draw, among the rows whose points had no answer then. So a draw of a class
+    estimates that class's share of those rows at `1 / chance` rows, and any other draw at none (Hansen and Hurwitz,
+    1943). `rank` is the row's place among them by the detector's score at that time, from 1.
+    """
+
+    row: int
+    label: Label | None  # None if it was skipped
+    chance: float
+    rank: float
 
 
 class Knowledge:
@@ -36,6 +51,25 @@ class Knowledge:
         is_open = np.ones(len(self.pool.counts), bool)
         is_open[points] = False
         return Evidence(points, np.array(classes, np.intp), names, is_open)
+
+    def goal_of(self, row: int) -> str | None:
+        """The goal of the question that a row answered; None if its answer was imported, or given unasked."""
+        offer = self.answers.offers.get(row)
+        return None if offer is None else offer.goal
+
+    @cached_property
+    def goals(self) -> list[str | None]:
+        """`goal_of` each of `answered_rows`, and so of each of `evidence.points`."""
+        return [self.goal_of(row) for row in self.answered_rows]
+
+    @cached_property
+    def draws(self) -> list[Draw]:
+        """The verifying draws, in the order answered."""
+        return [
+            Draw(row, self.answers.labels.get(row), offer.detail["chance"], offer.detail["rank"])
+            for row, offer in self.answers.offers.items()
+            if offer.goal == "verify" and offer.detail
+        ]
 
     def is_guessed(self, label: Label) -> bool:
         return self._guess_roles and label not in self.answers.is_normal

@@ -25,7 +25,7 @@ from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
-from rarefind.learning.answers import Answers, Event, Marked, Renamed, Skipped, Told
+from rarefind.learning.answers import Answers, Event, Marked, Offer, Renamed, Skipped, Told
 from rarefind.learning.labels import Label, as_label, check_class_count
 from rarefind.wording import listed
 
@@ -98,7 +98,7 @@ class Discovery:
                 self.tell(row, label)
 
     def ask(self, n: int = 1, *, goal: str = "discover", like: Label | None = None) -> np.ndarray:
-        """Return up to `n` unanswered rows, best first and unlike each other. Asking changes nothing.
+        """Return up to `n` unanswered rows, best first and unlike each other. Asking changes no later question.
 
         The goal "discover" looks for a class not seen yet. "collect" looks for more rows of the class `like`, or of
         every class of interest. "refine" asks where a detector would be unsure. "audit" draws rows at random, which
@@ -112,18 +112,32 @@ class Discovery:
         if like is not None and goal != "collect":
             raise InputError('like= names the class to collect; pass it with goal="collect"')
         code = None if like is None else self._code_of(like)
-        return self._goal(goal).ask(self._knowledge, Request(n, code, self._flagged))
+        offers = self._goal(goal).ask(self._knowledge, Request(n, code, self._flagged))
+        if not isinstance(offers, dict):
+            offers = dict.fromkeys(offers.tolist(), Offer(goal))
+        self._offers |= offers
+        return np.array(list(offers), np.intp)
 
-    def tell(self, row: int, label: Label) -> None:
+    def offer(self, row: int) -> Offer | None:
+        """The question that a row answered, or else the last one that `ask` put it as; `None` if there is none.
+
+        A caller that takes the answer in another process keeps this, and passes it to `tell` or `skip`.
+        """
+        position = self._as_row(row)
+        if position in self._answers.labels or position in self._answers.skipped:
+            return self._answers.offers.get(position)
+        return self._offers.get(position)
+
+    def tell(self, row: int, label: Label, *, offer: Offer | None = None) -> None:
         """Give a row its class, or a different one. A new class may appear at any time."""
         label = as_label(label)
         if label not in self._answers.counts:
             check_class_count(len(self._answers.counts) + 1)
-        self._record(Told(self._as_row(row), label))
+        self._record(Told(self._as_row(row), label, offer or self.offer(row)))
 
-    def skip(self, row: int) -> None:
+    def skip(self, row: int, *, offer: Offer | None = None) -> None:
         """Leave a row without a label, and do not ask about it again."""
-        self._record(Skipped(self._as_row(row)))
+        self._record(Skipped(self._as_row(row), offer or self.offer(row)))
 
     def rename(self, old: Label, new: Label) -> None:
         """Rename a class. If `new` exists, the two merge."""
@@ -146,7 +160,8 @@ class Discovery:
         return event
 
     def clear(self) -> None:
-        """Forget every answer, and keep the work done on the table."""
+        """Forget every question and answer, and keep the work done on the table."""
+        self._offers: dict[int, Offer] = {}
         self._events: list[Event] = []
         self._replay()
 

@@ -11,13 +11,22 @@ from rarefind.learning.labels import Label
 Row = Any  # a position or a key
 
 
+class Offer(NamedTuple):
+    """The question that a row was put as: its goal, and what that goal needs to know later, fit for JSON."""
+
+    goal: str
+    detail: dict[str, float] | None = None
+
+
 class Told(NamedTuple):
     row: Row
     label: Label
+    offer: Offer | None = None
 
 
 class Skipped(NamedTuple):
     row: Row
+    offer: Offer | None = None
 
 
 class Forgotten(NamedTuple):
@@ -67,6 +76,7 @@ class Answers:
     ) -> None:
         self.labels: dict[Row, Label] = {}  # in the order of each row's first label
         self.skipped: dict[Row, None] = {}  # an ordered set
+        self.offers: dict[Row, Offer] = {}  # the question that each row first answered, if it was asked about
         self.counts: dict[Label, int] = {}  # a class keeps its place for as long as it has a row
         self.is_normal = {role_key(label): True for label in normal}  # only the roles that the user has set
         self._role_key = role_key
@@ -76,17 +86,20 @@ class Answers:
 
     def apply(self, event: Event) -> None:
         match event:
-            case Told(row, label):
+            case Told(row, label, offer):
+                self._attach(row, offer)
                 self.counts[label] = self.counts.get(label, 0) + 1
                 self._uncount(row)
                 self.skipped.pop(row, None)
                 self.labels[row] = label
-            case Skipped(row):
+            case Skipped(row, offer):
+                self._attach(row, offer)
                 self._unlabel(row)
                 self.skipped[row] = None
             case Forgotten(row):
                 self._unlabel(row)
                 self.skipped.pop(row, None)
+                self.offers.pop(row, None)
             case Renamed(old, new) if old != new and old in self.counts:
                 self._rename(old, new)
             case Marked(label, normal):
@@ -103,6 +116,11 @@ class Answers:
     def role_of(self, label: Label) -> bool | None:
         """Whether the user has set this class as normal; `None` if the user has not said."""
         return self.is_normal.get(self._role_key(label), self._default_role)
+
+    def _attach(self, row: Row, offer: Offer | None) -> None:
+        """A changed answer is still an answer to the first question."""
+        if offer is not None and row not in self.labels and row not in self.skipped:
+            self.offers[row] = offer
 
     def _rename(self, old: Label, new: Label) -> None:
         role = self.is_normal.pop(self._role_key(old), None)

@@ -8,6 +8,7 @@ import numpy as np
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import Picker, Strategy
+from rarefind.learning.answers import Offer
 
 
 class Setting:
@@ -30,8 +31,11 @@ class Request(NamedTuple):
 
 
 class Goal(Protocol):
-    def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
-        """Up to `request.n_rows` unanswered rows. They depend on the arguments alone, never on earlier calls."""
+    def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray | dict[int, Offer]:
+        """Up to `request.n_rows` unanswered rows. They depend on the arguments alone, never on earlier calls.
+
+        A goal whose offers hold more than its own name returns each row with its offer.
+        """
 
 
 def one_by_one(pick: Picker, knowledge: Knowledge, n_rows: int) -> np.ndarray:
