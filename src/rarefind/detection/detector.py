@@ -215,7 +215,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
 
     def _check_batch(self, table: pl.DataFrame | np.ndarray) -> None:
         if not self.allow_broken:
-            refuse_broken(self.model_.encoder.check(table))
+            refuse_broken(batch_findings(self.model_.encoder, table))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -243,6 +243,15 @@ def alert_cut(detector: RareDetector) -> float:
     if detector.threshold is not None:
         return float(logit(detector.threshold))
     return model.best_cut
+
+
+def batch_findings(encoder: Encoder, table: pl.DataFrame | np.ndarray) -> list[Finding]:
+    """`encoder.check`, but a flood of copies of one row is no broken column, though all its columns are constant."""
+    findings = encoder.check(table)
+    constant = [finding for finding in findings if finding.kind == "constant"]
+    if len(constant) > 1 and len(encoder.distinct_rows(table)[0]) == 1:
+        return [finding._replace(is_broken=False) if finding in constant else finding for finding in findings]
+    return findings
 
 
 def refuse_broken(findings: list[Finding], *, file_row: int | None = None) -> None:

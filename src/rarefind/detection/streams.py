@@ -12,7 +12,14 @@ from rarefind.compute.blocks import map_blocks
 from rarefind.compute.process import require_polars
 from rarefind.compute.progress import task
 from rarefind.detection.assessment import assess
-from rarefind.detection.detector import RareDetector, alert_cut, check_threshold, fit_on_sample, refuse_broken
+from rarefind.detection.detector import (
+    RareDetector,
+    alert_cut,
+    batch_findings,
+    check_threshold,
+    fit_on_sample,
+    refuse_broken,
+)
 from rarefind.detection.model import Model
 from rarefind.detection.sample import Sample, sample_batches
 from rarefind.encoding.findings import Finding
@@ -151,7 +158,7 @@ def _scored_batches(model: Model, cut: float, path: Path, reading: dict[str, Any
             yield from (batch for _, batch in blocks)
     else:
         for frame, notes in read_batches(path, like=model.encoder.spellings(), batch_bytes=BATCH_BYTES, **reading):
-            yield _Batch(assess(model, frame, cut), notes, model.encoder.check(frame))
+            yield _Batch(assess(model, frame, cut), notes, batch_findings(model.encoder, frame))
 
 
 def _pieces(model: Model, folder: Path) -> list[_Piece]:
@@ -180,4 +187,4 @@ def _pieces(model: Model, folder: Path) -> list[_Piece]:
 def _score_piece(model: Model, cut: float, pieces: list[_Piece], position: int, _: int) -> _Batch:
     piece = pieces[position]
     frame = as_frame(piece.file.scan().slice(piece.start, piece.n_rows).collect())
-    return _Batch(assess(model, frame, cut), [], model.encoder.check(frame))
+    return _Batch(assess(model, frame, cut), [], batch_findings(model.encoder, frame))
