@@ -178,7 +178,6 @@ def test_a_normal_class_with_one_label_gets_no_quality_figure():
     assert (usual.n_labels, usual.precision, usual.recall) == (1, None, None)
 
 
-@pytest.mark.xfail(strict=True, reason="the role rule misses a bulk whose labels are random and a minority")
 def test_roles_are_guessed_from_the_pool_not_from_the_label_counts():
     pool, hidden = hidden_pocket(0, 3000)
     rows = np.append(np.flatnonzero(hidden)[:40], np.flatnonzero(~hidden)[:12])

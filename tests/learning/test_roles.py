@@ -74,3 +74,14 @@ def test_with_many_labels_the_largest_class_is_normal_though_another_holds_the_c
     view = np.array([centers[kind] for kind in kinds]) + 0.5 * rng.normal(size=(2000, 2))
     central = int(np.linalg.norm(view - view.mean(axis=0), axis=1).argmin())
     assert beside_pool(view, {row: kinds[row] for row in [central, *range(0, 2000, 20)]}) == ["west"]
+
+
+@pytest.mark.parametrize("n_bulk", [12, 30])
+def test_random_labels_of_the_bulk_are_enough_among_more_of_a_rare_class(n_bulk):
+    found = []
+    for seed in range(10):
+        view = np.random.default_rng(seed).normal(size=(3000, 6))
+        view[:60, :3] = 2 + 0.4 * view[:60, :3]
+        found.append(beside_pool(view, dict.fromkeys(range(40), 1) | dict.fromkeys(range(60, 60 + n_bulk), 0)))
+    assert found.count([0]) >= 8
+    assert found.count([0]) + found.count([]) == 10

@@ -16,9 +16,11 @@ class Finding(NamedTuple):
     """A way in which a column differs from the one that was fitted.
 
     It `is_broken` if no choice of rows like the fitted ones could explain that, so that scores would be wrong.
+    It `may_be_what_if` if a program could have made it so on purpose, as a partial dependence plot does.
     """
 
     column: str
     kind: Literal["empty", "constant", "unseen", "dates", "units"]
     message: str
     is_broken: bool
+    may_be_what_if: bool = False

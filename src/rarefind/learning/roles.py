@@ -5,7 +5,8 @@ bulk of the table, says otherwise. An estimate of its size is not such evidence:
 overlaps the bulk are nearer to most rows than the few labels that discovery leaves inside the bulk.
 
 The thresholds were set on 28 public tables, with labels from discovering, from collecting, at random, and of rare
-classes alone. They call about one in a thousand classes of under 3% normal.
+classes alone. Of the classes under 3% they call next to none normal after discovering, and one or two in a hundred
+where only rare classes have labels.
 """
 
 import re
@@ -25,10 +26,13 @@ CENTRAL_REACH = 0.3  # of the rows lie within the reach of a common class, unlik
 # its class has to claim most rows, or a fair share even without that label.
 MAJORITY_CLAIM = 0.6
 CLAIM_WITHOUT_CENTER = 0.2
-# Labels that were drawn at random have no central one. The bulk then has many of them, and most, and reaches half of
-# the rows; a rare class has the ten or so that users collect.
+# Labels that were drawn at random have no central one. The bulk then has many of them and most, or else its labels
+# pass for a sample of the table: their mean is off the table's by no more than MEAN_ERRORS squared standard errors.
 MANY_LABELS = 15
 MOST_LABELS = 0.7
+FEWEST_SAMPLED = 8  # with fewer, the standard error would hide any difference
+MEAN_ERRORS = 2.0
+SPREAD_RATIO = 1.4  # a dozen rows give a table's variance to within about this
 MAPPED_LABELS = 80  # from about this many by discovery, the largest claim is within a few points of the class's share
 USUAL_STEP = 0.75  # the quantile of the steps between a class's labels that counts as its reach
 
@@ -131,14 +135,27 @@ def _judge_with_pool(
                 to_rivals = np.delete(sq_gaps, position, axis=0).min(axis=0, initial=np.inf)
                 to_rest = _sq_gaps(np.delete(rows, own_sq_radii.argmin(), axis=0), pool)
                 is_common[code] = claims_most or pool_weights[to_rest < to_rivals].sum() >= CLAIM_WITHOUT_CENTER
-            elif n_labels[code] >= max(MANY_LABELS, MOST_LABELS * n_labels.sum()) and len(present) > 1:
-                is_common[code] = claims_most and more_central <= 0.5 <= reached
+            elif claims_most and more_central <= 0.5 and reached >= CENTRAL_REACH:
+                has_most_labels = max(MANY_LABELS, MOST_LABELS * n_labels.sum()) <= n_labels[code] < n_labels.sum()
+                is_common[code] = (has_most_labels and reached >= 0.5) or _passes_for_sample(rows, pool)
 
     largest = claims.argmax()
     has_central_label = np.mean(sq_radii < np.square(np.vstack(examples) - center).sum(axis=1).min()) <= CENTRAL
     if has_central_label and n_labels.sum() >= MAPPED_LABELS and n_labels[largest] >= MANY_LABELS:
         is_common[largest] |= claims[largest] >= COMMON_SHARE
     return claims, is_common
+
+
+def _passes_for_sample(rows: np.ndarray, pool: np.ndarray) -> bool:
+    """Whether these rows have the pool's mean, to within chance, and about its spread."""
+    if len(rows) < FEWEST_SAMPLED:
+        return False
+    center = pool.mean(axis=0)
+    variance = pool.var(axis=0).sum()
+    sq_error = variance * (1 / len(rows) + 1 / len(pool))
+    sq_shift = np.square(rows.mean(axis=0) - center).sum()
+    spread = np.square(rows - center).sum(axis=1).mean()
+    return sq_shift <= MEAN_ERRORS * sq_error and variance / SPREAD_RATIO <= spread <= variance * SPREAD_RATIO
 
 
 def _sq_gaps(rows: np.ndarray, pool: np.ndarray) -> np.ndarray:

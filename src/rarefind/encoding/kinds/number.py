@@ -116,7 +116,8 @@ class Number(Parsed):
         is_broken = fitted.distinct_share > 0.5 and fitted.n_distinct > FEW_VALUES
         if is_broken or not lowest <= value <= highest:
             was = f"varied from {fitted.low:.6g} to {fitted.high:.6g}"
-            return Finding(self.name, "constant", f"{message}, and {was} when fitting", is_broken)
+            is_what_if = fitted.low <= value <= fitted.high
+            return Finding(self.name, "constant", f"{message}, and {was} when fitting", is_broken, is_what_if)
         return None
 
     def _changed_units(self, values: np.ndarray, now: Scale, fitted: Scale) -> Finding | None:
