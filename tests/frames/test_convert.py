@@ -8,7 +8,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_series_equal
@@ -99,18 +98,11 @@ def test_blank_and_repeated_names():
         ({"a": 1}, "single value"),
         ({"a": "text"}, "single value"),
         (np.ones((2, 2), complex), "Complex"),
-        (scipy.sparse.eye(3), "sparse"),
     ],
 )
 def test_what_is_not_a_table(data, message):
     with pytest.raises(InputError, match=message):
         as_frame(data)
-
-
-@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
-def test_every_sparse_format_is_refused_by_name(layout):
-    with pytest.raises(InputError, match="sparse input"):
-        as_frame(scipy.sparse.eye_array(3, format=layout))
 
 
 def masked(values):

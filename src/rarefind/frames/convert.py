@@ -1,7 +1,9 @@
 """Turn whatever holds a table into a polars frame."""
 
 import difflib
+import math
 import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,14 +13,20 @@ import polars as pl
 from rarefind.compute.process import require_polars
 from rarefind.errors import InputError
 from rarefind.frames.series import series_of, without_extension
+from rarefind.frames.sparse import sparse_column
 from rarefind.limits import check_width
 from rarefind.wording import listed
 
 LISTED_NAMES = 12  # about a line of them
+PLAIN_WIDTH = 100  # a sparse matrix up to this wide takes hardly more room as plain columns than its encoding does
+MAX_SPARSE_WIDTH = 2**22  # four times the width of scikit-learn's hashed words; each column needs a name
+SPARSE_NAME = "counts"
+PCA = "X_pca"  # where scanpy keeps principal components
+CELL_ID = "cell_id"  # for the names of an AnnData's rows, where their index has no name
 
 
 def as_frame(data: Any) -> pl.DataFrame:
-    """A polars frame from NumPy, lists, dicts, pandas, polars or Arrow.
+    """A polars frame from NumPy, lists, dicts, pandas, polars, Arrow, a sparse matrix, astropy or AnnData.
 
     Columns without names become x0, x1 and so on. A pandas index is left out: rows are positions.
     """
@@ -35,7 +43,11 @@ def _converted(data: Any) -> pl.DataFrame:
         return data.collect()
     if is_pandas(data):
         return _from_pandas(data)
-    if isinstance(data, Mapping) and not hasattr(data, "toarray"):  # one sparse format is a dict
+    if _is_sparse_matrix(data):
+        return sparse_frame(data)
+    if _is_anndata(data):
+        return _from_anndata(data)
+    if isinstance(data, Mapping):
         return _from_columns(unique_names(data), data.values())
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         names = dict.fromkeys(name for row in data for name in row)
@@ -45,7 +57,7 @@ def _converted(data: Any) -> pl.DataFrame:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _converted({name: data[name] for name in data.dtype.names})
     if hasattr(data, "colnames"):  # astropy's Table, which would lose its masks as an array
-        return _converted({name: data[name] for name in data.colnames})
+        return _converted({name: _astropy_values(data[name]) for name in data.colnames})
     array = as_array(data)
     if isinstance(data, np.ma.MaskedArray):
         array = data
@@ -73,12 +85,77 @@ def _from_arrow(data: Any) -> pl.DataFrame:
     return pl.DataFrame(data)
 
 
+def sparse_frame(matrix: Any, names: Iterable[Any] | None = None) -> pl.DataFrame:
+    """A matrix, sparse or not, as one column of sparse rows; or, if it is narrow, as plain columns."""
+    if matrix.ndim != 2:
+        raise InputError(f"expected a 2D table, not shape {matrix.shape}. Reshape your data")
+    width = matrix.shape[1]
+    if width > MAX_SPARSE_WIDTH:
+        raise InputError(f"the sparse matrix has {width:,} columns and the limit is {MAX_SPARSE_WIDTH:,}")
+    features = array_names(width) if names is None else unique_names(names)
+    if width <= PLAIN_WIDTH:
+        return _from_columns(features, (matrix.toarray() if _is_sparse_matrix(matrix) else np.asarray(matrix)).T)
+    return sparse_column(SPARSE_NAME, matrix, features).to_frame()
+
+
+def _from_anndata(data: Any) -> pl.DataFrame:
+    if PCA in data.obsm:
+        warnings.warn(f"using {PCA} in place of X; to use X, delete obsm[{PCA!r}] from a copy", stacklevel=2)
+        return with_observations(data.obs, series_of(PCA, np.asarray(data.obsm[PCA])).to_frame())
+    if data.X is None:
+        raise InputError(f"the AnnData has neither X nor {PCA}; set X to one of its layers")
+    return with_observations(data.obs, sparse_frame(data.X[:] if data.isbacked else data.X, data.var_names))
+
+
+def with_observations(obs: Any, measured: pl.DataFrame) -> pl.DataFrame:
+    """The table of an AnnData: the cells' names, what was measured, and the columns of `obs`."""
+    ids = series_of(str(obs.index.name or CELL_ID), obs.index)
+    columns = [ids, *measured, *_from_pandas(obs)]
+    return _from_columns(unique_names(column.name for column in columns), columns)
+
+
+def _astropy_values(column: Any) -> Any:
+    """An astropy column as a NumPy array, with its mask and without its unit. Bytes, as FITS holds text, are text."""
+    if hasattr(column, "datetime64"):  # a Time
+        values = column.unmasked.datetime64
+    elif hasattr(column, "spherical"):  # sky coordinates, as points on the unit sphere, which has no seam
+        points = column.cartesian
+        values = np.asarray((points / points.norm()).xyz).T
+    else:
+        values = np.asarray(getattr(column, "unmasked", column))
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, errors="replace")
+    if values.ndim > 2:
+        values = values.reshape(len(values), math.prod(values.shape[1:]))
+    mask = getattr(column, "mask", False)
+    if np.any(mask):
+        return np.ma.array(values, mask=np.reshape(mask, values.shape))
+    return values
+
+
+def index_column(data: Any) -> pl.Series | None:
+    """A pandas frame's index, if it has a name that no column has. It names the rows, and is never a feature."""
+    if not is_pandas(data) or data.index.name is None:
+        return None
+    name = _usable_name(data.index.name, position=data.shape[1] + 1)
+    if plain_name(name) in map(plain_name, pandas_names(data)):
+        return None
+    return series_of(name, data.index)
+
+
+def with_index(data: Any, id: Any = None) -> tuple[pl.DataFrame, Any]:
+    """`as_frame` and the id. Unless `id` is another column, a named index is the id; it goes last, to move no other."""
+    frame = as_frame(data)
+    index = index_column(data)
+    if index is None or id not in (None, index.name):
+        return frame, id
+    return frame.with_columns(index), index.name
+
+
 def as_array(data: Any) -> np.ndarray:
     """A two-dimensional array from an array or a list of rows."""
     if isinstance(data, str | bytes) or hasattr(data, "__fspath__"):
         raise InputError(f"expected a table, not the text {str(data)[:80]!r}; read a file with rarefind.read_table")
-    if hasattr(data, "toarray"):
-        raise InputError("sparse input is not supported; pass a dense array, such as X.toarray()")
     if isinstance(data, np.ma.MaskedArray):
         wide_enough = float if data.dtype.kind in "biuf" else object
         array = np.asarray(np.ma.filled(data.astype(wide_enough), np.nan))
@@ -101,6 +178,14 @@ def is_number_array(data: Any) -> bool:
 
 def is_pandas(data: Any) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def _is_sparse_matrix(data: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def _is_anndata(data: Any) -> bool:
+    return "anndata" in sys.modules and isinstance(data, sys.modules["anndata"].AnnData)
 
 
 def array_names(n_columns: int) -> list[str]:

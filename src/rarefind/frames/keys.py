@@ -10,6 +10,7 @@ from rarefind.frames.convert import plain_name
 from rarefind.frames.gaps import GAP_WORDS, blanked, distinct_if_few, without
 from rarefind.frames.mixing import mix, number_bits
 from rarefind.frames.numbers import CODE, EXACT_INTEGERS
+from rarefind.frames.sparse import feature_names, is_sparse, row_blocks
 from rarefind.frames.text import as_text
 
 BLOCK_ITEMS = 2**16  # letters or entries at a time, whose words then stay in the processor's cache
@@ -68,6 +69,8 @@ def cell_bits(column: pl.Series) -> np.ndarray:
         return number_bits(column.dt.epoch("us").to_numpy())
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         return _vector_bits(column.cast(pl.List(pl.Float32)))
+    if is_sparse(dtype):
+        return _sparse_bits(column)
     text = as_text(column)
     distinct = distinct_if_few(text)
     bits = _written_bits(distinct)
@@ -102,6 +105,17 @@ def _text_bits(text: pl.Series) -> np.ndarray:
 def _vector_bits(lists: pl.Series) -> np.ndarray:
     """Lists of numbers count in single precision, in which embeddings are usually stored."""
     return _sequence_bits(lists, lists.list.len(), lambda cells: number_bits(cells.explode().to_numpy()))
+
+
+def _sparse_bits(column: pl.Series) -> np.ndarray:
+    """For each sparse row, the sum of its values, each mixed with its feature's name. A row of zeros is a gap."""
+    names = _text_bits(feature_names(column))
+    bits = np.full(len(column), _GAP)
+    for rows, block in row_blocks(column):
+        words = mix(names[block.indices] ^ block.data.view(np.uint32))
+        is_filled = np.diff(block.indptr) > 0
+        bits[rows][is_filled] = np.add.reduceat(words, block.indptr[:-1][is_filled])
+    return bits
 
 
 def _sequence_bits(column: pl.Series, lengths: pl.Series, items: Callable[[pl.Series], np.ndarray]) -> np.ndarray:

@@ -101,7 +101,10 @@ def _whole_if_gaps(column: pl.Series) -> pl.Series:
 def _from_objects(name: str, values: Any) -> pl.Series:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f'column "{name}" is a single value; give a list with a value for each row')
-    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values]
+    cells = values if isinstance(values, list | tuple) else list(values)
+    if (plain := _from_plain_objects(name, cells)) is not None:
+        return plain
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
     cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
     types = set(map(type, cells))
     gap_types = _gap_types()
@@ -118,6 +121,19 @@ def _from_objects(name: str, values: Any) -> pl.Series:
         if len(types) <= 1 and (series := pl.Series(name, cells)).dtype != pl.Object:
             return series
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _from_plain_objects(name: str, cells: list | tuple) -> pl.Series | None:
+    """A shortcut for cells that are all text, all floats or all integers, which takes no Python step for each."""
+    types = set(map(type, cells)) - {type(None)}
+    if types == {str}:
+        return pl.Series(name, cells, dtype=pl.String)
+    if types == {float}:
+        return _whole_if_gaps(pl.Series(name, cells, dtype=pl.Float64).fill_nan(None))
+    if types == {int}:
+        with suppress(TypeError, OverflowError):  # past 64 bits
+            return pl.Series(name, cells, dtype=pl.Int64)
+    return None
 
 
 def _gap_types() -> set[type]:

@@ -6,6 +6,7 @@ import polars as pl
 
 from rarefind.frames.clocks import MICROSECONDS_A_DAY
 from rarefind.frames.gaps import GAP_WORDS
+from rarefind.frames.sparse import is_sparse, sparse_text
 from rarefind.frames.zones import as_iso_text, split_zone
 
 
@@ -23,6 +24,8 @@ def as_text(column: pl.Series) -> pl.Series:
         return days.cast(pl.String) + " days " + clock.dt.to_string("%H:%M:%S%.f")
     if dtype == pl.Datetime:
         return as_iso_text(*split_zone(column))
+    if is_sparse(dtype):
+        return sparse_text(column)
     if dtype.is_nested() or dtype == pl.Object:
         cells = [
             cell if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in column.to_list()
