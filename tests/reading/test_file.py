@@ -6,7 +6,7 @@ import pytest
 from rarefind.reading.file import File
 from rarefind.reading.notes import Notes
 from rarefind.reading.options import ReadOptions
-from rarefind.reading.table import load_table, read_table
+from rarefind.reading.table import read_table
 
 TABLE = b"a,b\n1,x\n2,y\n"
 
@@ -35,8 +35,10 @@ def test_no_size_of_block_cuts_a_character_or_a_line_end(saved, encoding):
         assert all(block.endswith(b"\r\n") for block in blocks)
 
 
-def test_windows_1252_is_reported_as_a_guess(saved):
-    path = saved("city,n\nМосква,1\n".encode("cp1251"))
-    assert "Windows-1252" in load_table(path).notes[0]
-    frame, notes = load_table(path, encoding="cp1251")
-    assert (frame.rows(), notes) == ([("Москва", 1)], [])
+@pytest.mark.parametrize(("city", "encoding"), [("Москва", "cp1251"), ("東京", "cp932"), ("Łeba", "cp1250")])
+def test_text_that_is_taken_for_windows_1252_gets_a_warning_with_a_word(saved, city, encoding):
+    path = saved(f"city,n\n{city},1\n".encode(encoding))
+    misread = city.encode(encoding).decode("cp1252")
+    with pytest.warns(UserWarning, match=f'Windows-1252, as in "{misread}".*set encoding='):
+        read_table(path)
+    assert read_table(path, encoding=encoding).rows() == [(city, 1)]

@@ -69,8 +69,8 @@ SAME = {
     "spreadsheet days": re.sub(
         r"2024-..-..", lambda day: str(dt.date.fromisoformat(day[0]).toordinal() - 693_594), CLEAN
     ),
-    "German": GERMAN.encode("cp1252"),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    "German": GERMAN,
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16")},
     **{packer.__name__: packer.compress(CLEAN.encode()) for packer in (gzip, bz2, lzma)},
 }
 
@@ -93,6 +93,7 @@ SET_ASIDE = {
     "totals on top": (HEADER + "Total,,1222.375,1250,,\n" + BODY, "as totals"),
     "subtotals": (HEADER + "".join(LINES[:2]) + "Feb Total,,1222.25,1203,,\n" + "".join(LINES[2:]), "as totals"),
     "details as wide as the table": ("From,2024-01-01,To,2024-04-01,By,Ann\n\n" + CLEAN, "above the table"),
+    "Windows-1252": (GERMAN.encode("cp1252"), 'Windows-1252, as in "€"'),
     "footer": (CLEAN + "(4 rows)\n", "below the table"),
     "blank rows": (HEADER + LINES[0] + "\n  \n,,,,,\n" + "".join(LINES[1:]), "lines 3, 4, 5 as blank"),
     "joined files": (HEADER + LINES[0] + HEADER + "".join(LINES[1:]), "line 3 as a repeat of the header"),
@@ -105,7 +106,7 @@ def test_what_is_not_data_is_set_aside_with_a_warning(saved, content, note):
         assert_frame_equal(read_table(saved(content)), EXPECTED)
     batches = list(read_batches(saved(content)))
     assert sum(len(batch.frame) for batch in batches) == 4
-    assert note in " ".join(batches[-1].notes)
+    assert note in " ".join(note for batch in batches for note in batch.notes)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +135,7 @@ def test_real_rows_are_kept(saved, content):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_one_letter_is_enough_to_tell_the_encoding(saved, encoding):
     for word in ["Müller", "São", "°C", "Ærø", "€", "“q”", "µm"]:
-        assert read_table(saved(f"a,b\n1,x{word}\n".encode(encoding)))["b"][0] == f"x{word}"
+        assert load_table(saved(f"a,b\n1,x{word}\n".encode(encoding))).frame["b"][0] == f"x{word}"
 
 
 def test_names_and_text(saved):
@@ -309,7 +310,7 @@ def test_late_surprises(saved, monkeypatch):
     with pytest.raises(InputError, match='column "x"'):
         list(read_batches(long_file(saved, "31/01/2024", "01/31/2024"), batch_bytes=1))
     late_accent = b"n,x\n" + b"1,plain\n" * 200_000 + "2,café\n".encode("cp1252")
-    assert read_table(saved(late_accent))["x"][-1] == "café"
+    assert load_table(saved(late_accent)).frame["x"][-1] == "café"
 
 
 def test_batches_take_their_kinds_from_an_encoder(saved):

@@ -25,7 +25,10 @@ Categorical = Annotated[
 ]
 
 Separator = Annotated[
-    str | None, typer.Option("--separator", metavar="CHAR", help="What stands between cells, such as ';' or 'tab'.")
+    str | None,
+    typer.Option(
+        "--separator", metavar="CHAR", help="What stands between cells, such as ';' or 'tab'; 'none' for a log."
+    ),
 ]
 Encoding = Annotated[str | None, typer.Option("--encoding", metavar="NAME", help="The text encoding, such as cp1250.")]
 Decimal = Annotated[str | None, typer.Option("--decimal", metavar="MARK", help="The decimal mark: '.' or ','.")]
@@ -36,6 +39,7 @@ Header = Annotated[
     int | None, typer.Option("--header", metavar="LINE", help="The line with the column names; 0 if there is none.")
 ]
 Sheet = Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
+Pad = Annotated[bool | None, typer.Option("--pad", help="Fill the end of a short row with gaps.")]
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -51,6 +55,7 @@ _READING = {
     "date_order": DateOrder,
     "header": Header,
     "sheet": Sheet,
+    "pad": Pad,
 }
 
 

@@ -8,16 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+import polars as pl
 from charset_normalizer import from_bytes
 from xopen import xopen
 
 from rarefind.errors import InputError, option
-from rarefind.reading.notes import Notes
+from rarefind.reading.notes import Notes, shown
 from rarefind.reading.options import ReadOptions
 
 HEAD_BYTES = 2**13  # enough lines to tell a dialect by; that takes about 30 ms, and grows with the sample
 LONGEST_LINE = 2**26  # bytes; a row of 20,000 long numbers is a hundredth of this
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # offered more, charset-normalizer takes "São" for Polish or Chinese
+_FOREIGN_WORD = r"([[:alpha:]]*(?:[[:^ascii:]][[:alpha:]]*)+)"
 
 
 @dataclass
@@ -38,6 +40,11 @@ class File:
                 raise
             except Exception as error:  # each decompressor has an error of its own, and they share no other base
                 raise OSError(str(error)) from error
+
+    @property
+    def suffixes(self) -> set[str]:
+        """All parts of the name's ending, in small letters. They count only where the content leaves a doubt."""
+        return set(Path(self.path.name.lower()).suffixes)
 
     @cached_property
     def head(self) -> bytes:
@@ -93,7 +100,11 @@ class File:
         if match is None:
             raise InputError(f"{self.path} is not text in UTF-8, UTF-16 or Windows-1252; set {option('encoding')}")
         if match.encoding == "cp1252":
-            notes.guesses.append(f"read the text as Windows-1252; if its letters look wrong, set {option('encoding')}")
+            word = pl.Series([str(match)]).str.extract(_FOREIGN_WORD).item()
+            notes.set_aside.append(
+                f"read the text as Windows-1252, as in {shown([word])}; "
+                f"if those letters are wrong, set {option('encoding')} to another, such as cp1251 or cp932"
+            )
         return match.encoding
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from rarefind.errors import InputError
 from rarefind.frames.formats import DATE_ORDERS
 
+NO_SEPARATOR = "none"  # each line is a row, as in a log
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -20,13 +21,16 @@ class ReadOptions:
     date_order: str | None = None
     header: int | None = None
     sheet: str | None = None
+    pad: bool = False
     format1: bool = False  # give the cells as release 0.1.0 did, since the row keys of its projects come from them
 
     def __post_init__(self) -> None:
-        if self.separator:
+        if self.separator and self.separator.lower() == NO_SEPARATOR:
+            self.separator = NO_SEPARATOR
+        elif self.separator:
             self.separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(self.separator) != 1 or self.separator in '"\r\n':
-                raise InputError(f"the separator must be one character, or tab or space, not {self.separator!r}")
+                raise InputError(f"the separator must be one character, or tab, space or none, not {self.separator!r}")
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)

@@ -51,6 +51,7 @@ def read_table(
     date_order: str | None = None,
     header: int | None = None,
     sheet: str | None = None,
+    pad: bool = False,
     text: str | Iterable[str] | Literal[True] | None = (),
 ) -> pl.DataFrame:
     """Read a file as a polars frame with typed columns, and warn of any row or cell that was set aside.
@@ -60,7 +61,7 @@ def read_table(
     path : str or Path
         CSV or TSV (also compressed), a workbook, Parquet (a file or a folder), Delta, Arrow, JSON Lines or .npy.
     separator, encoding : str, optional
-        Of a text file. They are detected by default.
+        Of a text file. They are detected by default. With the separator "none", each line is a row.
     decimal : {".", ","}, optional
     date_order : {"dmy", "mdy", "ymd"}, optional
         These two settle cells such as 1,234 and 01/02/2024 where nothing else in the column does.
@@ -68,6 +69,8 @@ def read_table(
         The line that holds the column names, from 1; 0 if there is none.
     sheet : str, optional
         Of a workbook. The default is the largest.
+    pad : bool, optional
+        Fill the end of a short row with gaps, in place of refusing it.
     text : column names, optional
         Columns to keep as written. With True, all are, and every row below the header is kept.
 
@@ -77,7 +80,13 @@ def read_table(
         If the file is ragged, ambiguous or damaged. The message has the place and the option that settles it.
     """
     options = ReadOptions(
-        separator=separator, encoding=encoding, decimal=decimal, date_order=date_order, header=header, sheet=sheet
+        separator=separator,
+        encoding=encoding,
+        decimal=decimal,
+        date_order=date_order,
+        header=header,
+        sheet=sheet,
+        pad=pad,
     )
     frame, schema = _load(Path(path), options, text)
     for note in schema.notes.set_aside:
