@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rarefind.compute.process import require_polars
+from rarefind.discovery.advice import Advice
 from rarefind.discovery.explain import Explanation, explain
 from rarefind.discovery.goals import GOALS, goal_module
 from rarefind.discovery.goals.protocol import Request, Setting
 from rarefind.discovery.knowledge import Knowledge
-from rarefind.discovery.outlook import ClassSummary, Outlook, chance_of_new_class
+from rarefind.discovery.outlook import ClassSummary, Outlook
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.sizes import SizeEstimator
 from rarefind.discovery.strategies.auto import Auto
@@ -173,8 +174,13 @@ class Discovery:
     def outlook(self) -> Outlook:
         """Say whether more questions are likely to show a new class, and how large each known class is."""
         require_polars()
-        chance = chance_of_new_class(self._knowledge.evidence)
+        chance = self._goal("auto").forecast(self._knowledge).chance
         return Outlook(chance, self.classes, self._goal("audit").result(self._knowledge))
+
+    def advice(self) -> Advice:
+        """Say what to do next: discover, collect a named class, refine, verify or train. The goal "auto" follows it."""
+        require_polars()
+        return self._goal("auto").advice(self._knowledge)
 
     def has_run_dry(self, label: Label) -> bool:
         """Whether collecting is unlikely to find more rows of this class."""
@@ -222,6 +228,7 @@ class Discovery:
                 normal=knowledge.is_normal(label),
                 normal_is_guessed=knowledge.is_guessed(label),
                 found_at=labels.index(label) + 1,
+                estimated_range=(self._answers.counts[label], self.pool.n_rows),
             )
             for label, size in zip(knowledge.evidence.names, sizes, strict=True)
         ]

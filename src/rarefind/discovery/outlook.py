@@ -1,19 +1,34 @@
-"""When to stop."""
+"""Whether more questions are likely to show a new class.
 
+The forecast is learned from how finds were spaced in runs of discovery. Only questions that looked for a new class
+count towards it: a hundred answers about rows like the known ones, or about random rows, say next to nothing about a
+rare class elsewhere. Whatever those say, a large or striking group without an answer keeps the chance up.
+"""
+
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from rarefind.discovery.goals.audit import Audit
+from rarefind.discovery.groups import Group, striking_groups, unanswered
+from rarefind.discovery.knowledge import Knowledge
+from rarefind.discovery.pool import Pool
 from rarefind.discovery.ranking.experts import Signals, as_chance, shipped
-from rarefind.discovery.strategies.protocol import Evidence
+from rarefind.discovery.strategies.protocol import PENDING
 from rarefind.learning.labels import Label
 
 HORIZON = 50  # questions
+LIKELY = 0.5  # from this chance up, the verdict is to keep looking
+LITTLE = 0.15  # and below this one, that little is left
+GROUP_CHANCE = 0.2  # the least that is stated while a group has no answer
 
 
 class ClassSummary(NamedTuple):
-    """A known class. `found_at` counts the labels up to its first one."""
+    """A known class. `found_at` counts the labels up to its first one.
+
+    The classes' `estimated_rows` add up to the table. `estimated_range` holds the true number nine times in ten.
+    """
 
     label: Label
     n_labeled: int
@@ -21,6 +36,7 @@ class ClassSummary(NamedTuple):
     normal: bool
     normal_is_guessed: bool
     found_at: int
+    estimated_range: tuple[int, int]
 
 
 class Outlook(NamedTuple):
@@ -30,14 +46,67 @@ class Outlook(NamedTuple):
     classes: list[ClassSummary]
     audit: Audit
 
+    @property
+    def verdict(self) -> str:
+        """The chance in words."""
+        if not self.classes:
+            return "Label a few rows to see whether more classes are likely."
+        chance = self.chance_of_new_class
+        odds = f"The chance of a new class in the next {HORIZON} Discover questions is {rounded_chance(chance)}."
+        if chance >= LIKELY:
+            return f"More classes are likely. {odds}"
+        if chance >= LITTLE:
+            return f"New classes are getting rarer. {odds}"
+        return f"Little is left to discover. {odds}"
 
-def chance_of_new_class(evidence: Evidence) -> float:
-    if not evidence.is_open.any():
+
+class Forecast(NamedTuple):
+    """`group` is the largest one without an answer, if nothing else speaks for going on."""
+
+    chance: float
+    group: Group | None = None
+
+
+class Forecaster:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    def __call__(self, knowledge: Knowledge) -> Forecast:
+        chance = chance_by_history(knowledge)
+        if chance >= LITTLE or not knowledge.evidence.is_open.any():
+            return Forecast(chance)
+        groups = unanswered(self._groups, self._pool, knowledge.evidence.points)
+        if groups:
+            return Forecast(GROUP_CHANCE, groups[0])
+        return Forecast(chance)
+
+    @cached_property
+    def _groups(self) -> list[Group]:
+        return striking_groups(self._pool)
+
+
+def rounded_chance(chance: float) -> str:
+    """To the nearest 5%, which is all that the forecast can tell apart."""
+    if chance > 0.95:
+        return "over 95%"
+    if chance < 0.05:
+        return "under 5%"
+    return f"about {round(chance * 20) / 20:.0%}"
+
+
+def chance_by_history(knowledge: Knowledge) -> float:
+    """From the answers to Discover questions, and from each class's first label, wherever that came from."""
+    evidence = knowledge.evidence
+    n_open = int(np.count_nonzero(evidence.is_open))
+    if not n_open:
         return 0.0
-    _, classes = evidence.labeled
-    if not len(classes):
+    if not evidence.names:
         return 1.0
-    return as_chance(shipped("outlook").score(history_signals(classes, len(evidence.is_open)))[0])
+    is_counted = np.array([goal == "discover" for goal in knowledge.goals])
+    _, firsts = np.unique(evidence.classes, return_index=True)
+    is_counted[firsts] = True
+    classes = evidence.classes[is_counted & (evidence.classes != PENDING)]
+    return as_chance(shipped("outlook").score(history_signals(classes, len(classes) + n_open))[0])
 
 
 def history_signals(classes: np.ndarray, n_points: int) -> Signals:

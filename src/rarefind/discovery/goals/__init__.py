@@ -13,12 +13,14 @@ class GoalName(NamedTuple):
     title: str
     key: str  # to press in the page
     asks_about: str
+    classes_needed: int = 0  # before it has anything to ask
 
 
 GOALS = {
+    "auto": GoalName("Auto", "o", "whatever the advice says comes next"),
     "discover": GoalName("Discover", "d", "rows most likely to be of a class not seen yet"),
-    "collect": GoalName("More like", "m", "more rows of the classes of interest"),
-    "refine": GoalName("Refine", "r", "rows that a detector would be unsure of"),
+    "collect": GoalName("More like", "m", "more rows of the classes of interest", classes_needed=1),
+    "refine": GoalName("Refine", "r", "rows that a detector would be unsure of", classes_needed=2),
     "audit": GoalName("Audit", "a", "random rows"),
     "unknown": GoalName("Flagged", "f", "rows that a detector flagged as unknown"),
 }
