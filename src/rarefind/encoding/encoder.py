@@ -1,6 +1,8 @@
 """One encoder from raw tables to matrices, for discovery and detection alike."""
 
+import warnings
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +14,18 @@ from rarefind.compute.memory import require_memory
 from rarefind.encoding.checks import check_table
 from rarefind.encoding.findings import MIN_COMPARED, Finding
 from rarefind.encoding.fitting import ColumnFit, fit_columns
+from rarefind.encoding.kinds.embedded import EmbeddedText
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column
+from rarefind.encoding.kinds.text import Text
 from rarefind.encoding.layout import Layout
 from rarefind.encoding.ordering import order_by_content
 from rarefind.encoding.points import group_rows
 from rarefind.encoding.readings import ColumnReader, Readings
+from rarefind.encoding.scaling import Scale
 from rarefind.encoding.storage import EncoderState, state_from_dict, state_to_dict
-from rarefind.errors import InputError
+from rarefind.encoding.text_model import Embed, model_name, open_model
+from rarefind.errors import InputError, option
 from rarefind.frames.convert import array_names, as_array, as_frame, find_columns, is_number_array, plain_name
 from rarefind.frames.formats import Format
 from rarefind.frames.name_patterns import CODE_NAME
@@ -42,6 +48,11 @@ class Encoder:
         The column that names each row. It is left out too.
     categorical : column names
         Columns whose values are codes, whatever they look like.
+    embed : bool, str or path, default=False
+        Read prose by its meaning, with a text model: True for the default one, or a name on Hugging Face, or a folder.
+        A model that is not on this machine is downloaded. It needs the extra `rarefind[text]`.
+    embed_cache : path, optional
+        A file that keeps the texts' embeddings between runs. It can be deleted at any time.
 
     Attributes
     ----------
@@ -60,10 +71,20 @@ class Encoder:
     [[1.0, 2.0]]
     """
 
-    def __init__(self, *, ignore: Names = (), id: str | int | None = None, categorical: Names = ()) -> None:
+    def __init__(
+        self,
+        *,
+        ignore: Names = (),
+        id: str | int | None = None,
+        categorical: Names = (),
+        embed: Embed = False,
+        embed_cache: str | Path | None = None,
+    ) -> None:
         self.ignore = ignore
         self.id = id
         self.categorical = categorical
+        self.embed = embed
+        self.embed_cache = embed_cache
 
     def fit(self, data: Any, *, unbroken: pl.DataFrame | None = None) -> Self:
         """Guess each column's role and learn its scale. Fails if there is no row, or no column that varies.
@@ -81,6 +102,8 @@ class Encoder:
         roles |= dict.fromkeys(find_columns(self.ignore, names), "ignored")
         roles |= dict.fromkeys(named_ids, "id")
         fits = fit_columns(table, names, roles, unbroken)
+        if (name := model_name(self.embed)) is not None:
+            fits = _with_embeddings(fits, name, self.embed_cache)
         columns = [fit.column for fit in fits]
         scales = [scale for fit in fits for scale in fit.scales]
         id_column = named_ids[0] if named_ids else _guess_id(columns)
@@ -170,10 +193,26 @@ class Encoder:
         return encoder
 
 
+def _with_embeddings(fits: list[ColumnFit], model: str, cache: str | Path | None) -> list[ColumnFit]:
+    """The fits, with each column of prose read by the text model."""
+    if not any(isinstance(fit.column, Text) for fit in fits):
+        warnings.warn(f"no column holds prose, so {option('embed', True)} changes nothing", stacklevel=3)
+        return fits
+    opened = open_model(model)
+    changed = []
+    for fit in fits:
+        if isinstance(fit.column, Text):
+            column = EmbeddedText.instead_of(fit.column, opened, cache)
+            scales: list[Scale | None] = [Scale(0.0, part.fixed_scale, -1.0, 1.0, False) for part in column.parts()]
+            fit = fit._replace(column=column, scales=scales)
+        changed.append(fit)
+    return changed
+
+
 def _guess_id(columns: list[Column]) -> str | None:
-    """The first column that names the rows and is named like an id, or else the first that names them."""
+    """Of the columns that name the rows: `uid`, as in Zeek's logs; else the first named like an id; else the first."""
     names = [column.name for column in columns if column.names_rows]
-    return min(names, key=lambda name: not CODE_NAME.search(name), default=None)
+    return min(names, key=lambda name: (name.lower() != "uid", not CODE_NAME.search(name)), default=None)
 
 
 def _gap_groups(fits: list[ColumnFit]) -> list[list[int]]:

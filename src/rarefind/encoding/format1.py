@@ -5,21 +5,21 @@ as release 0.1.0 did, also where today's reader gives those cells another type.
 """
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rarefind.encoding.digests import short_digests
+from rarefind.encoding.digests import LEAST_BITS, look_up, short_digests, validate_digests
 from rarefind.encoding.kinds.category import MAX_ONE_HOT, MOST_FREQUENT, Category, shapes_of
 from rarefind.encoding.kinds.date import Date
 from rarefind.encoding.kinds.protocol import FINGERPRINT, Column, Part
-from rarefind.encoding.kinds.text import MEASURES, Text
 from rarefind.encoding.synonyms import choose_rule, respelled
 from rarefind.frames.formats import Format
 from rarefind.frames.parsing import type_column
-from rarefind.frames.text import folded
+from rarefind.frames.text import as_text, folded
 
 UNKNOWN_GAP_SHARE = 0.5  # format 1 says only that a column had gaps
 
@@ -52,18 +52,52 @@ class Format1Category(Category):
 
 
 @dataclass
-class Format1Text(Text):
-    """It has no fingerprint, and may be given numbers in round brackets, which are now read as lists."""
+class Format1Text(Column):
+    """A text's length, its shares of digits and of symbols, and how common its words are.
 
+    `digests` and `counts` are those of the common words. It may be given numbers in round brackets, which are now
+    read as lists.
+    """
+
+    digests: list[int] = field(default_factory=list)
+    digest_bits: int = LEAST_BITS
+    counts: list[int] = field(default_factory=list)
     format1: bool = True
 
     def parts(self) -> list[Part]:
-        return MEASURES
+        return [Part("text", name) for name in ("length", "digits", "symbols", "word frequency")]
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
         if isinstance(cells.dtype, pl.List | pl.Array) and cells.dtype.inner.is_numeric():
             cells = "(" + cells.cast(pl.List(pl.String)).list.join(", ") + ")"
-        return super().read(cells)[: len(MEASURES)]
+        text = folded(as_text(cells))
+        length = text.str.len_chars()
+        return [
+            length.log(2),
+            text.str.count_matches(r"\d") / length,
+            text.str.count_matches(r"[^\w ]") / length,
+            pl.Series(self._word_frequency(text)).set(text.is_null(), None),
+        ]
+
+    @cached_property
+    def _known(self) -> pl.Series:
+        return pl.Series(self.digests, dtype=pl.Int64)
+
+    @cached_property
+    def _log_counts(self) -> np.ndarray:
+        """Of each common word, and then of any other."""
+        return np.log2([*self.counts, 1])
+
+    def _word_frequency(self, text: pl.Series) -> np.ndarray:
+        """The mean logarithm of the counts of each text's words."""
+        words = text.str.extract_all(r"\p{L}+")
+        n_words = words.list.len().fill_null(0).to_numpy()
+        positions = look_up(words.explode().drop_nulls(), self._known, self.digest_bits).fill_null(-1).to_numpy()
+        totals = np.bincount(np.repeat(np.arange(len(text)), n_words), self._log_counts[positions], len(text))
+        return totals / np.maximum(n_words, 1)
+
+    def validate(self) -> None:
+        validate_digests(self.digests, self.digest_bits, self.counts)
 
 
 @dataclass

@@ -8,6 +8,7 @@ from rarefind.encoding.kinds.protocol import Column
 _NAMES = (
     "vector:Vector",
     "text:Text",
+    "embedded:EmbeddedText",
     "identifier:Identifier",
     "category:Category",
     "date:Date",

@@ -11,6 +11,7 @@ turns readings into features, and adds an indicator for the gaps in a column's f
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import Candidate
@@ -45,6 +46,9 @@ def block_parts(kind: str, width: int, weight: float) -> list[Part]:
     """Parts whose readings keep their geometry: in the robust view, they are the readings times `weight`."""
     return [Part(kind, str(j), fixed_scale=INDICATOR_LENGTH / weight, is_linear=True) for j in range(width)]
 
+
+# For a block whose rows have length 1. Two unrelated texts are then as far apart as two rows of five or six numbers.
+TEXT_WEIGHT = 3.0
 
 # Two coordinates from -1 to 1 that keep different values apart. They mean nothing else, so they weigh little: two
 # values are typically an eighth as far apart as two one-hot values are.
@@ -87,6 +91,11 @@ class Column:
         """Whether the column can serve as the table's id."""
         return False
 
+    @property
+    def is_text(self) -> bool:
+        """Whether the readings are one block that stands for a text, which gets a search of its own in discovery."""
+        return False
+
     @classmethod
     def recognize(cls, candidate: Candidate) -> "Column | None":
         """The fitted column, or None to leave it to the later kinds."""
@@ -109,6 +118,21 @@ class Column:
     def identity(self, cells: pl.Series) -> list[pl.Series]:
         """Further series of numbers, if different cells can have the same readings. Such rows are then not merged."""
         return []
+
+    def key(self, cells: pl.Series) -> pl.Series | None:
+        """A cheap stand-in for wide readings when rows are grouped: numbers, equal only for equal readings.
+
+        It is null at a gap.
+        """
+        return None
+
+    def words(self, cells: pl.Series) -> pl.Series | None:
+        """A list of each cell's words in lower case and in order, without parameters; None if the kind has no words."""
+        return None
+
+    def word_shares(self, words: pl.Series) -> np.ndarray:
+        """For each of these words, the share of the fitted texts that had it; 0 for an unknown one."""
+        return np.zeros(len(words))
 
     @property
     def is_parsed(self) -> bool:

@@ -1,100 +1,140 @@
-"""Free text, read for its length, its shares of digits and of symbols, and how usual its words are."""
+"""Prose, read as a vector of its words and character n-grams."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import MIN_ROWS, Candidate
-from rarefind.encoding.digests import LEAST_BITS, digests_of, look_up, short_digests, validate_digests
+from rarefind.encoding.digests import LEAST_BITS, cut, digests_of, validate_digests
 from rarefind.encoding.kinds.category import MAX_READABLE
-from rarefind.encoding.kinds.protocol import FINGERPRINT, Column, Feature, Part
+from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
+from rarefind.encoding.ngrams import UNKNOWN_SHARE, Vocabulary, words_of
 from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.frames.text import as_text, folded
+from rarefind.limits import MAX_COLUMNS
 
-MAX_WORDS = 5_000  # these make up about nine tenths of running English
-MIN_WORD_COUNT = 3  # a rarer word is as good as new
+# A table gets the first width that keeps its vectors within MOST_CELLS. Against no folding at all, 1,024 buckets cost
+# a classifier of intents about 0.005 of its macro-F1, and 512 cost 0.02.
+WIDTHS = (1024, 512, 256, 128)
+MOST_CELLS = 2**26  # 256 MB
+LEARNED_TEXTS = 20_000  # the terms' counts come from so many distinct texts at most
+LEARNED_BYTES = 2**23  # and from about so much text
+KEY_BITS = 53  # what a float holds
 
-MEASURES = [
-    Part("text", "length", least_scale=0.25),  # in doublings: a fifth longer
-    Part("text", "digits", least_scale=0.05),  # a twentieth of the text
-    Part("text", "symbols", least_scale=0.05),
-    Part("text", "word frequency", least_scale=1.0),  # a factor of two in a count
-]
+# Three words; or, in a script without spaces, more characters in a row than a name has.
+SENTENCE = r" .* |[\p{Han}\p{Hiragana}\p{Katakana}]{6}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{15}"
 
 
 @dataclass
 class Text(Column):
-    """`digests` and `counts` are those of the common words."""
+    """`digests` and `counts` are those of the terms that recur among `n_texts` distinct texts."""
 
     roles = ("text",)
 
+    width: int = WIDTHS[0]
+    n_texts: int = 1
     digests: list[int] = field(default_factory=list)
-    digest_bits: int = LEAST_BITS
     counts: list[int] = field(default_factory=list)
 
     @classmethod
     def recognize(cls, candidate: Candidate) -> Column | None:
-        if not candidate.is_text or CODE_NAME.search(candidate.name) or not _are_free(candidate.sample_counts):
+        if not candidate.is_text or CODE_NAME.search(candidate.name) or not _are_prose(candidate.sample_counts):
             return None
-        words = _words(candidate.sample_counts["plain"]).explode().drop_nulls().to_frame("word")
-        common = words.group_by("word", maintain_order=True).len("count").filter(pl.col("count") >= MIN_WORD_COUNT)
-        common = common.sort("count", descending=True, maintain_order=True).head(MAX_WORDS)
-        column = cls(candidate.name, "text", "free text", counts=common["count"].to_list())
-        column.digests, column.digest_bits = short_digests(common["word"])
-        return column
+        vocabulary = Vocabulary.learn(_spread_sample(candidate.sample_counts["plain"]))
+        affordable = (width for width in WIDTHS if width * len(candidate.written) <= MOST_CELLS)
+        return cls(
+            candidate.name,
+            "text",
+            "prose, read by its words",
+            width=next(affordable, WIDTHS[-1]),
+            n_texts=vocabulary.n_texts,
+            digests=vocabulary.digests.tolist(),
+            counts=vocabulary.counts.tolist(),
+        )
+
+    @property
+    def is_text(self) -> bool:
+        return True
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary.of(self.digests, self.counts, self.n_texts)
+
+    @cached_property
+    def _parts(self) -> list[Part]:
+        return block_parts(self.role, self.width, TEXT_WEIGHT)
 
     def parts(self) -> list[Part]:
-        return MEASURES + FINGERPRINT
+        return self._parts
+
+    def vectors(self, plain: pl.Series) -> np.ndarray:
+        """A row of length 1 for each of these folded texts, which are distinct."""
+        return self._vocabulary.vectors(plain, self.width)
+
+    def _matrix(self, cells: pl.Series) -> np.ndarray:
+        plain = folded(as_text(cells))
+        distinct = plain.drop_nulls().unique(maintain_order=True)
+        if distinct.is_empty():
+            return np.full((len(cells), self.width), np.nan, np.float32)
+        vectors = self.vectors(distinct)
+        if len(distinct) == len(plain):
+            return vectors
+        positions = plain.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=0)
+        matrix = vectors[positions.to_numpy()]
+        matrix[plain.is_null().to_numpy()] = np.nan
+        return matrix
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
-        text = folded(as_text(cells))
-        is_gap = text.is_null()
-        length = text.str.len_chars()
-        digests = digests_of(text)
-        halves = (digests >> np.uint64(32), digests & np.uint64(2**32 - 1))
-        return [
-            length.log(2),
-            text.str.count_matches(r"\d") / length,
-            text.str.count_matches(r"[^\w ]") / length,
-            pl.Series(self._word_frequency(text)).set(is_gap, None),
-            *(pl.Series(half / 2**31 - 1).set(is_gap, None) for half in halves),
-        ]
+        return pl.from_numpy(self._matrix(cells), orient="row").get_columns()
 
-    @cached_property
-    def _known(self) -> pl.Series:
-        return pl.Series(self.digests, dtype=pl.Int64)
+    def read_cell(self, cell: Any) -> list[float] | None:
+        if cell is None or isinstance(cell, str):
+            return self._matrix(pl.Series([cell], dtype=pl.String))[0].tolist()
+        return None
 
-    @cached_property
-    def _log_counts(self) -> np.ndarray:
-        """Of each common word, and then of any other."""
-        return np.log2([*self.counts, 1])
+    def key(self, cells: pl.Series) -> pl.Series:
+        plain = folded(as_text(cells))
+        return pl.Series(cut(digests_of(plain), KEY_BITS)).set(plain.is_null(), None)
 
-    def _word_frequency(self, text: pl.Series) -> np.ndarray:
-        """The mean logarithm of the counts of each text's words."""
-        words = _words(text)
-        n_words = words.list.len().fill_null(0).to_numpy()
-        positions = look_up(words.explode().drop_nulls(), self._known, self.digest_bits).fill_null(-1).to_numpy()
-        totals = np.bincount(np.repeat(np.arange(len(text)), n_words), self._log_counts[positions], len(text))
-        return totals / np.maximum(n_words, 1)
+    def identity(self, cells: pl.Series) -> list[pl.Series]:
+        """Texts that differ only in their numbers or their order of words have the same vector."""
+        return [self.key(cells)]
+
+    def words(self, cells: pl.Series) -> pl.Series:
+        return words_of(folded(as_text(cells)))
+
+    def word_shares(self, words: pl.Series) -> np.ndarray:
+        return self._vocabulary.word_shares(words)
+
+    def needs_no_check(self, cells: list[Any]) -> bool:
+        """Only an empty column is a finding."""
+        texts = pl.Series([cell for cell in cells if isinstance(cell, str)], dtype=pl.String)
+        return folded(texts).count() > 0
 
     def validate(self) -> None:
-        validate_digests(self.digests, self.digest_bits, self.counts)
+        validate_digests(self.digests, LEAST_BITS, self.counts)
+        if not UNKNOWN_SHARE <= self.width <= MAX_COLUMNS or not max(self.counts, default=1) <= self.n_texts < 2**53:
+            raise ValueError("a text column's sizes are out of range")
 
     def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
         return "differs", ""
 
 
-def _are_free(texts: pl.DataFrame) -> bool:
+def _are_prose(texts: pl.DataFrame) -> bool:
     """Whether these distinct texts are sentences that mostly occur once, or many that differ only in their numbers."""
     n_texts = len(texts)
-    if n_texts <= MIN_ROWS or (texts["plain"].str.count_matches(" ") >= 2).sum() <= n_texts / 2:
+    if n_texts <= MIN_ROWS or texts["plain"].str.contains(SENTENCE).sum() <= n_texts / 2:
         return False
     if (texts["count"] == 1).sum() > n_texts / 2:
         return True
     return n_texts > MAX_READABLE and texts["plain"].str.replace_all(r"\d+", "0").n_unique() < n_texts / 2
 
 
-def _words(text: pl.Series) -> pl.Series:
-    return text.str.extract_all(r"\p{L}+")
+def _spread_sample(plain: pl.Series) -> pl.Series:
+    """Some of the distinct texts, picked by their digests, so that the order of the rows does not matter."""
+    plain = plain.gather(digests_of(plain).argsort()[:LEARNED_TEXTS])
+    n_bytes = plain.str.len_bytes().cast(pl.Int64).cum_sum()
+    return plain.head(max(MIN_ROWS, int((n_bytes <= LEARNED_BYTES).sum())))
