@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from sklearn.inspection import partial_dependence
 
 from rarefind import InputError, RareDetector, score_file
 
@@ -99,3 +100,12 @@ def test_a_broken_column_is_refused_unless_allowed(detector, new, method, amount
 def test_changed_scales_names_the_column_and_refuses_nothing(detector, new):
     [message] = detector.changed_scales(new.with_columns(pl.col("weight") * 1000))
     assert 'column "weight"' in message
+
+
+def test_partial_dependence_may_hold_a_column_at_one_value():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    detector = RareDetector(normal=False).fit(X, X[:, 0] > 1)
+    (chances,) = partial_dependence(detector, X, [0], grid_resolution=3, response_method="predict_proba")["average"]
+    assert chances[0] < 0.1 < 0.9 < chances[-1]
+    with pytest.raises(InputError, match="allow_broken"):
+        detector.assess(np.column_stack([np.full(len(X), 0.5), X[:, 1]]))

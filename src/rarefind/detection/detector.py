@@ -1,5 +1,6 @@
 """RareDetector, the estimator."""
 
+import os
 import warnings
 from collections.abc import Iterable
 from functools import partial
@@ -25,6 +26,7 @@ from rarefind.detection.storage import is_model_file, load_model, save_model
 from rarefind.detection.training import train
 from rarefind.encoding.encoder import Encoder, Names
 from rarefind.encoding.findings import MIN_COMPARED, Finding
+from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError, option
 from rarefind.files import check_replaceable, is_stream
 from rarefind.frames.convert import array_names, as_frame, is_number_array
@@ -50,6 +52,9 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         that it is common, says so. With unlabelled rows, `[]` or a new name has those stand for the normal class.
     ignore, id, categorical : column names, optional
         Correct the guessed column roles, which `columns_` reports.
+    embed : bool, str or path, default=False
+        Read prose by its meaning: True for the default text model, or a name on Hugging Face, or a folder. It needs
+        the extra `text`.
     alert_rate : float, optional
         Alert on this share of rows like those of the training table. The default aims at the best F1.
     threshold : float, optional
@@ -88,6 +93,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         ignore: Names = (),
         id: str | int | None = None,
         categorical: Names = (),
+        embed: Embed = False,
         alert_rate: float | None = None,
         threshold: float | None = None,
         allow_broken: bool = False,
@@ -97,6 +103,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         self.ignore = ignore
         self.id = id
         self.categorical = categorical
+        self.embed = embed
         self.alert_rate = alert_rate
         self.threshold = threshold
         self.allow_broken = allow_broken
@@ -210,12 +217,17 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         n_rows = X.shape[0] if getattr(X, "shape", None) else None
         if n_rows is None or n_rows >= MIN_COMPARED:  # a few rows are spared the conversion, which costs them most
             X = X if is_number_array(X) else as_frame(X)
-            self._check_batch(X)
+            self._check_batch(X, allow_what_if=True)
         return scoring.over_rows(model, X, function)
 
-    def _check_batch(self, table: pl.DataFrame | np.ndarray) -> None:
-        if not self.allow_broken:
-            refuse_broken(batch_findings(self.model_.encoder, table))
+    def _check_batch(self, table: pl.DataFrame | np.ndarray, *, allow_what_if: bool = False) -> None:
+        """scikit-learn's partial dependence holds a column at one value on purpose, and calls the plain methods."""
+        if self.allow_broken:
+            return
+        findings = batch_findings(self.model_.encoder, table)
+        if allow_what_if:
+            findings = [finding for finding in findings if not finding.may_be_what_if]
+        refuse_broken(findings)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -279,6 +291,8 @@ def stored_parameters(detector: RareDetector) -> dict[str, Any]:
     """What a model file keeps of the parameters. Leave to score one broken table must not outlast that table."""
     parameters = detector.get_params()
     del parameters["allow_broken"]
+    if isinstance(detector.embed, os.PathLike):
+        parameters["embed"] = os.fspath(detector.embed)
     if not isinstance(detector.random_state, Integral):
         parameters["random_state"] = None
     return parameters
@@ -286,7 +300,7 @@ def stored_parameters(detector: RareDetector) -> dict[str, Any]:
 
 def fit_on_sample(detector: RareDetector, sample: Sample, rng: np.random.Generator) -> None:
     """`fit`, for a caller that has drawn the sample itself, as from a file that is larger than memory."""
-    encoder = Encoder(ignore=detector.ignore, id=detector.id, categorical=detector.categorical)
+    encoder = Encoder(ignore=detector.ignore, id=detector.id, categorical=detector.categorical, embed=detector.embed)
     detector._adopt(train(sample, encoder, _normal_labels(detector.normal), seed=int(rng.integers(2**31))))
 
 

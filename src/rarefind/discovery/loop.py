@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from rarefind.compute.process import require_polars
 from rarefind.discovery.advice import Advice
 from rarefind.discovery.explain import Explanation, explain
-from rarefind.discovery.goals import GOALS, goal_module
+from rarefind.discovery.goals import GOALS
 from rarefind.discovery.goals.protocol import Request, Setting
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.outlook import ClassSummary, Outlook
@@ -24,6 +24,7 @@ from rarefind.discovery.strategies.names import as_strategy
 from rarefind.discovery.strategies.protocol import Strategy
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.protocol import Column
+from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
 from rarefind.learning.answers import Answers, Event, Marked, Offer, Renamed, Skipped, Told
@@ -45,6 +46,9 @@ class Discovery:
         How to look for new classes: "auto", "seder", "kernel", "farthest", "random", or a strategy object.
     ignore, id, categorical
         Column names that correct the guessed roles, which `columns` reports.
+    embed : bool, str or path, default=False
+        Read prose by its meaning: True for the default text model, or a name on Hugging Face, or a folder. It needs
+        the extra `text`.
     labels : mapping of row to label, optional
         Earlier answers to start from.
     normal : list of labels, optional
@@ -75,6 +79,7 @@ class Discovery:
         ignore: Iterable[str] = (),
         id: str | None = None,
         categorical: Iterable[str] = (),
+        embed: Embed = False,
         labels: Mapping[int, Label] | None = None,
         normal: Iterable[Label] | None = None,
         cache: str | Path | None = None,
@@ -90,9 +95,10 @@ class Discovery:
         if isinstance(data, Pool):
             self.pool = data
         else:
-            self.pool = Pool(as_frame(data), Encoder(ignore=ignore, id=id, categorical=categorical))
+            embed_cache = None if cache is None else f"{cache}.embeddings"
+            encoder = Encoder(ignore=ignore, id=id, categorical=categorical, embed=embed, embed_cache=embed_cache)
+            self.pool = Pool(as_frame(data), encoder)
         self._flagged = np.empty(0, np.intp)
-        self._goals: dict[str, Any] = {}
         self.clear()
         if labels is not None:
             for row, label in labels.items():
@@ -104,6 +110,7 @@ class Discovery:
         The goal "discover" looks for a class not seen yet. "collect" looks for more rows of the class `like`, or of
         every class of interest. "refine" asks where a detector would be unsure. "audit" draws rows at random, which
         gives `outlook` a bound on the share of rows in unseen classes. "unknown" asks about the rows given to `flag`.
+        "auto" follows `advice`.
         """
         n = _as_integer(n, "n")
         if n < 0:
@@ -201,7 +208,12 @@ class Discovery:
         if not normal and self._normal:
             normal = sorted(self._normal, key=str)  # a name for the unlabelled rows
         encoder = self.pool.encoder
-        columns = {"ignore": encoder.ignore, "id": encoder.id, "categorical": encoder.categorical}
+        columns = {
+            "ignore": encoder.ignore,
+            "id": encoder.id,
+            "categorical": encoder.categorical,
+            "embed": encoder.embed,
+        }
         detector = RareDetector(**{"normal": normal, "random_state": self._seed, **columns, **options})
 
         rows = list(self._answers.labels)
@@ -249,7 +261,7 @@ class Discovery:
 
     def __getstate__(self) -> dict[str, Any]:
         """What strategies and goals have prepared may hold closures, and is made again when it is needed."""
-        state = self.__dict__ | {"_goals": {}}
+        state = dict(self.__dict__)
         state.pop("_setting", None)
         return state
 
@@ -266,9 +278,7 @@ class Discovery:
         self._knowledge = Knowledge(self.pool, self._answers, guess_roles=self._normal is None)
 
     def _goal(self, name: str) -> Any:
-        if name not in self._goals:
-            self._goals[name] = goal_module(name).prepare(self._setting)
-        return self._goals[name]
+        return self._setting.goal(name)
 
     @cached_property
     def _setting(self) -> Setting:

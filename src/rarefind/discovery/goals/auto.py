@@ -1,12 +1,10 @@
 """Follow the advice. Each question is offered as the goal that it stands for."""
 
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from rarefind.discovery.advice import Advice, advise
-from rarefind.discovery.goals import goal_module
 from rarefind.discovery.goals.protocol import Request, Setting
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.outlook import Forecaster
@@ -16,7 +14,7 @@ from rarefind.learning.labels import Label
 
 class Advised:
     def __init__(self, setting: Setting) -> None:
-        self._goal = cache(partial(_prepared, setting))
+        self._goal = setting.goal
         self.forecast = Forecaster(setting.pool)
 
     def advice(self, knowledge: Knowledge) -> Advice:
@@ -35,10 +33,6 @@ class Advised:
 
     def _has_run_dry(self, knowledge: Knowledge, label: Label) -> bool:
         return self._goal("collect").has_run_dry(knowledge.evidence, knowledge.evidence.names.index(label))
-
-
-def _prepared(setting: Setting, name: str) -> Any:
-    return goal_module(name).prepare(setting)
 
 
 prepare = Advised

@@ -1,10 +1,11 @@
 """What a goal is, and what it gets to see."""
 
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from rarefind.discovery.goals import goal_module
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import Picker, Strategy
@@ -18,6 +19,13 @@ class Setting:
         self.pool = pool
         self.strategy = strategy
         self.seed = seed
+        self._goals: dict[str, Any] = {}
+
+    def goal(self, name: str) -> Any:
+        """The goal of this name, prepared when it is first needed."""
+        if name not in self._goals:
+            self._goals[name] = goal_module(name).prepare(self)
+        return self._goals[name]
 
     @cached_property
     def find_new_class(self) -> Picker:
