@@ -59,11 +59,13 @@ def test_robust_view():
 
 @awkward
 def test_matrix_is_finite_and_every_feature_varies(frame):
-    matrix = Encoder().fit_transform(frame)
+    encoder = Encoder()
+    matrix = encoder.fit_transform(frame)
     assert matrix.dtype == np.float32
     assert matrix.flags.c_contiguous
     assert np.isfinite(matrix).all()
-    assert (np.ptp(matrix, axis=0) > 0).all()
+    texts = {column.name for column in encoder.columns_ if column.is_text}  # these keep room for later words
+    assert (np.ptp(matrix, axis=0) > 0)[[feature.column not in texts for feature in encoder.features_]].all()
 
 
 @awkward

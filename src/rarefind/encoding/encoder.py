@@ -13,7 +13,7 @@ from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
 from rarefind.encoding.checks import check_table
 from rarefind.encoding.findings import MIN_COMPARED, Finding
-from rarefind.encoding.fitting import ColumnFit, fit_columns
+from rarefind.encoding.fitting import ColumnFit, fit_columns, fixed_scales
 from rarefind.encoding.kinds.embedded import EmbeddedText
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column
@@ -22,7 +22,6 @@ from rarefind.encoding.layout import Layout
 from rarefind.encoding.ordering import order_by_content
 from rarefind.encoding.points import group_rows
 from rarefind.encoding.readings import ColumnReader, Readings
-from rarefind.encoding.scaling import Scale
 from rarefind.encoding.storage import EncoderState, state_from_dict, state_to_dict
 from rarefind.encoding.text_model import Embed, model_name, open_model
 from rarefind.errors import InputError, option
@@ -127,8 +126,7 @@ class Encoder:
         A missing column is an error, unless it had gaps when fitting: then it is all gaps. `rows` picks rows by
         position without a copy of the table.
         """
-        readings = self._reader.read(data)
-        readings.rows = rows
+        readings = self._reader.read(data, rows)
         n_rows = len(readings)
         n_features = len(self.features_)
         require_memory(n_rows * n_features * np.dtype(dtype).itemsize, f"a matrix of {n_rows:,} × {n_features:,}")
@@ -203,8 +201,7 @@ def _with_embeddings(fits: list[ColumnFit], model: str, cache: str | Path | None
     for fit in fits:
         if isinstance(fit.column, Text):
             column = EmbeddedText.instead_of(fit.column, opened, cache)
-            scales: list[Scale | None] = [Scale(0.0, part.fixed_scale, -1.0, 1.0, False) for part in column.parts()]
-            fit = fit._replace(column=column, scales=scales)
+            fit = fit._replace(column=column, scales=fixed_scales(column))
         changed.append(fit)
     return changed
 

@@ -91,20 +91,41 @@ def _fit_scales(column: Column, cells: pl.Series) -> ColumnFit:
     parts = column.parts()
     if not parts:
         return _left_out(column)
+    if all(part.fixed_scale for part in parts) and (key := column.key(cells)) is not None:
+        return _fit_by_key(column, key)
     scales: list[Scale | None] = []
     gaps = b""
     for part, reading in zip(parts, column.read(cells), strict=True):
         values = reading.to_numpy()
+        if values.dtype.kind not in "fiu":  # truth values
+            values = reading.cast(pl.Float64).to_numpy()
         if values.dtype.kind == "f" and (is_gap := np.isnan(values)).any():
             values = values[~is_gap]
             if not scales and len(values):
-                gaps = hashlib.sha256(np.packbits(is_gap).data).digest()
-                column.gap_share = float(is_gap.mean())
-                column.n_gaps = int(is_gap.sum())
+                gaps = _note_gaps(column, is_gap)
         scales.append(_scale_of(part, values))
     if not (any(scales) or gaps or any(part.levels for part in parts)):
         return _left_out(Column(column.name, "constant", "the same in every row"))
     return ColumnFit(column, scales, gaps)
+
+
+def _fit_by_key(column: Column, key: pl.Series) -> ColumnFit:
+    """Wide readings whose scales are fixed need not be read. A part that is 0 in every row now may not be later."""
+    if not key.ne_missing(key[0]).any():
+        return _left_out(Column(column.name, "constant", "the same in every row"))
+    gaps = _note_gaps(column, key.is_null().to_numpy()) if key.has_nulls() else b""
+    return ColumnFit(column, fixed_scales(column), gaps)
+
+
+def fixed_scales(column: Column) -> list[Scale | None]:
+    """For a block whose readings lie between -1 and 1."""
+    return [Scale(0.0, part.fixed_scale, low=-1.0, high=1.0, two_valued=False) for part in column.parts()]
+
+
+def _note_gaps(column: Column, is_gap: np.ndarray) -> bytes:
+    column.gap_share = float(is_gap.mean())
+    column.n_gaps = int(is_gap.sum())
+    return hashlib.sha256(np.packbits(is_gap).data).digest()
 
 
 def _scale_of(part: Part, values: np.ndarray) -> Scale | None:

@@ -88,8 +88,8 @@ class Vocabulary(NamedTuple):
         buckets = np.where(counts > 0, n_unknown + positions % (width - n_unknown), terms.digests // 2 % n_unknown)
         folding = sparse.csr_array((weights, buckets, np.arange(len(weights) + 1)), shape=(len(weights), width))
         folded = (terms.presence @ folding).toarray()
-        lengths = np.sqrt(np.einsum("ij,ij->i", folded, folded))
-        return folded / np.where(lengths > 0, lengths, 1)[:, None]
+        folded[~folded.any(axis=1), 0] = 1  # two terms can cancel
+        return folded / np.sqrt(np.einsum("ij,ij->i", folded, folded))[:, None]
 
 
 class _Terms(NamedTuple):
@@ -100,33 +100,38 @@ class _Terms(NamedTuple):
 
 def _terms_of(plain: pl.Series) -> _Terms:
     """Texts are split into runs of letters, and only the distinct runs into terms."""
-    runs = pl.col("text").str.replace_all("’", "'", literal=True).str.extract_all(_RUN)
-    as_one_run = pl.concat_list(pl.col("text").str.head(LONGEST_RUN))  # a text without letters, such as "???"
-    texts = plain.to_frame("text").select(run=pl.when(runs.list.len() > 0).then(runs).otherwise(as_one_run))
-    found = texts.with_row_index("text").explode("run")
-    distinct = found.select(pl.col("run").unique()).with_row_index("position")
-    found = found.join(distinct, on="run")
-    runs_in_texts = _incidence(found["text"].to_numpy(), found["position"].to_numpy(), (len(plain), len(distinct)))
+    found = pl.LazyFrame({"text": plain}).select(run=_runs(pl.col("text"))).with_row_index("text").explode("run")
+    runs = found.with_columns(position=pl.col("run").rank("dense") - 1).collect(engine="in-memory")
+    distinct = runs.lazy().unique("position").select("position", "run")
+    words = distinct.select("position", term=pl.col("run").str.extract_all(_WORD)).explode("term").drop_nulls()
+    words = words.with_columns(term=" " + pl.col("term") + " ", is_word=True)
+    terms = pl.concat([words, _grams(distinct)]).collect(engine="in-memory")
 
-    words = distinct.select("position", term=words_of(distinct["run"])).explode("term").drop_nulls()
-    words = words.with_columns(term=" " + pl.col("term") + " ")
-    terms = pl.concat([words, _grams(distinct)])
     digests, term_of = np.unique(_short_digests(terms["term"]), return_inverse=True)
     is_word = np.zeros(len(digests), bool)
-    is_word[term_of[: len(words)]] = True
-    presence = runs_in_texts @ _incidence(terms["position"].to_numpy(), term_of, (len(distinct), len(digests)))
+    is_word[term_of[terms["is_word"].to_numpy()]] = True
+    run_of = runs["position"].to_numpy()
+    n_runs = int(run_of.max()) + 1
+    runs_in_texts = _incidence(runs["text"].to_numpy(), run_of, (len(plain), n_runs))
+    presence = runs_in_texts @ _incidence(terms["position"].to_numpy(), term_of, (n_runs, len(digests)))
     presence.sort_indices()
     presence.data[:] = 1
     return _Terms(presence, digests, is_word)
 
 
-def _grams(runs: pl.DataFrame) -> pl.DataFrame:
+def _runs(text: pl.Expr) -> pl.Expr:
+    """A text without letters, such as "???", is one run."""
+    runs = text.str.replace_all("’", "'", literal=True).str.extract_all(_RUN)
+    return pl.when(text.str.contains(_RUN)).then(runs).otherwise(pl.concat_list(text.str.head(LONGEST_RUN)))
+
+
+def _grams(runs: pl.LazyFrame) -> pl.LazyFrame:
     """The n-grams of each run, with a space at either end so that beginnings and endings count."""
     size = pl.when(pl.col("run").str.contains(f"^[{_SYLLABIC}]")).then(SYLLABIC_GRAM).otherwise(GRAM)
     padded = runs.with_columns(size=size, run=" " + pl.col("run") + " ")
     n_grams = (pl.col("run").str.len_chars().cast(pl.Int32) - pl.col("size") + 1).clip(lower_bound=1)
     starts = padded.with_columns(start=pl.int_ranges(n_grams)).explode("start")
-    return starts.select("position", term=pl.col("run").str.slice("start", "size"))
+    return starts.select("position", term=pl.col("run").str.slice("start", "size"), is_word=False)
 
 
 def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

@@ -12,7 +12,7 @@ import polars as pl
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.layout import Layout
 from rarefind.encoding.points import group_rows
-from rarefind.encoding.readings import ColumnReader, Readings
+from rarefind.encoding.readings import ColumnReader, Readings, key_or_readings
 from rarefind.frames.convert import series_of
 from rarefind.frames.mixing import number_bits
 
@@ -28,6 +28,8 @@ def order_by_content(table: pl.DataFrame | np.ndarray, reader: ColumnReader, lay
         if len(first_rows) >= SIGNATURE_POINTS or n_rows >= len(table):
             break
     points.rows = first_rows[:SIGNATURE_POINTS]
+    if reader.has_text:  # its key stood for its readings
+        points = reader.read(table[:n_rows], points.rows)
     signatures = _signatures(points, layout)
     is_whole_table = n_rows >= len(table) and len(first_rows) <= SIGNATURE_POINTS
     checksums = {} if is_whole_table else _checksums_of_ties(table, reader, layout, signatures)
@@ -68,7 +70,7 @@ def _checksums_of_ties(
 
 
 def _checksums(column: Column, cells: pl.Series) -> tuple[int, int]:
-    readings = [reading.to_numpy() for reading in column.read(cells)]
+    readings = [reading.to_numpy() for reading in key_or_readings(column, cells)]
     of_values = 0
     for reading in readings:
         of_values = zlib.crc32(number_bits(reading).data, of_values)

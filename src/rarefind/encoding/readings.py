@@ -54,9 +54,18 @@ class ColumnReader:
         self.used = [columns[j] for j in self.fitted_positions]
         self._names = [column.name for column in self.used]
         self._all_are_numbers = all(type(column) is Number and len(column.parts()) == 1 for column in self.used)
+        self.has_text = any(column.is_text for column in self.used)
         self._last_match: tuple[list[str], Positions] = ([], [])  # kept for scoring row after row
 
-    def read(self, data: Any) -> Readings:
+    def read(self, data: Any, rows: np.ndarray | None = None) -> Readings:
+        """The readings of all the rows, or of those at these positions."""
+        if rows is not None and self.has_text and not is_number_array(data):  # a text costs more to read than to copy
+            return self._read_cells([cells.gather(rows) for cells in self.cells(as_frame(data))])
+        readings = self._read_all(data)
+        readings.rows = rows
+        return readings
+
+    def _read_all(self, data: Any) -> Readings:
         if is_number_array(data):
             positions = self._array_positions(data.shape[1])
             if self._all_are_numbers:
@@ -68,15 +77,18 @@ class ColumnReader:
         frame = as_frame(data)
         if 0 < len(frame) <= FEW_ROWS:
             return self._read_rows(frame.columns, frame.rows())
-        found = zip(self.used, self.cells(frame), strict=True)
+        return self._read_cells(self.cells(frame))
+
+    def _read_cells(self, columns: list[pl.Series]) -> Readings:
+        found = zip(self.used, columns, strict=True)
         return _joined([reading for column, cells in found for reading in column.read(cells)])
 
     def read_identities(self, data: Any) -> Readings:
-        """The readings, and after them whatever else tells the rows' cells apart."""
+        """Each column's key or else its readings, and after them whatever else tells the rows' cells apart."""
         if is_number_array(data) and self._all_are_numbers:
             return self.read(data)
         found = list(zip(self.used, self.cells(as_frame(data)), strict=True))
-        readings = [reading for column, cells in found for reading in column.read(cells)]
+        readings = [reading for column, cells in found for reading in key_or_readings(column, cells)]
         return _joined(readings + [series for column, cells in found for series in column.identity(cells)])
 
     def cells(self, frame: pl.DataFrame) -> list[pl.Series]:
@@ -118,6 +130,11 @@ class ColumnReader:
         if width != self._width:
             raise InputError(f"X has {width} features, but the encoder is expecting {self._width} as input")
         return self.fitted_positions
+
+
+def key_or_readings(column: Column, cells: pl.Series) -> list[pl.Series]:
+    key = column.key(cells)
+    return column.read(cells) if key is None else [key]
 
 
 def _is_optional(column: Column) -> bool:

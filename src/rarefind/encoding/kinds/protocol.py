@@ -122,7 +122,7 @@ class Column:
     def key(self, cells: pl.Series) -> pl.Series | None:
         """A cheap stand-in for wide readings when rows are grouped: numbers, equal only for equal readings.
 
-        It is null at a gap.
+        It is null at a gap. Only a kind whose `is_text` is true may have one.
         """
         return None
 

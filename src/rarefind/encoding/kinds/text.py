@@ -16,10 +16,9 @@ from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.frames.text import as_text, folded
 from rarefind.limits import MAX_COLUMNS
 
-# A table gets the first width that keeps its vectors within MOST_CELLS. Against no folding at all, 1,024 buckets cost
-# a classifier of intents about 0.005 of its macro-F1, and 512 cost 0.02.
+# Against no folding at all, 1,024 buckets cost a classifier of intents about 0.005 of its macro-F1, and 512 cost 0.02.
 WIDTHS = (1024, 512, 256, 128)
-MOST_CELLS = 2**26  # 256 MB
+MOST_CELLS = 2**26  # of a table's vectors: 256 MB
 LEARNED_TEXTS = 20_000  # the terms' counts come from so many distinct texts at most
 LEARNED_BYTES = 2**23  # and from about so much text
 KEY_BITS = 53  # what a float holds
@@ -44,12 +43,11 @@ class Text(Column):
         if not candidate.is_text or CODE_NAME.search(candidate.name) or not _are_prose(candidate.sample_counts):
             return None
         vocabulary = Vocabulary.learn(_spread_sample(candidate.sample_counts["plain"]))
-        affordable = (width for width in WIDTHS if width * len(candidate.written) <= MOST_CELLS)
         return cls(
             candidate.name,
             "text",
             "prose, read by its words",
-            width=next(affordable, WIDTHS[-1]),
+            width=_width(n_rows=len(candidate.written), n_terms=len(vocabulary.digests)),
             n_texts=vocabulary.n_texts,
             digests=vocabulary.digests.tolist(),
             counts=vocabulary.counts.tolist(),
@@ -99,10 +97,6 @@ class Text(Column):
         plain = folded(as_text(cells))
         return pl.Series(cut(digests_of(plain), KEY_BITS)).set(plain.is_null(), None)
 
-    def identity(self, cells: pl.Series) -> list[pl.Series]:
-        """Texts that differ only in their numbers or their order of words have the same vector."""
-        return [self.key(cells)]
-
     def words(self, cells: pl.Series) -> pl.Series:
         return words_of(folded(as_text(cells)))
 
@@ -131,6 +125,14 @@ def _are_prose(texts: pl.DataFrame) -> bool:
     if (texts["count"] == 1).sum() > n_texts / 2:
         return True
     return n_texts > MAX_READABLE and texts["plain"].str.replace_all(r"\d+", "0").n_unique() < n_texts / 2
+
+
+def _width(*, n_rows: int, n_terms: int) -> int:
+    """As many buckets as memory allows, unless half as many would leave each term one of its own."""
+    for width in WIDTHS:
+        if width * n_rows <= MOST_CELLS and width / 4 < n_terms:
+            return width
+    return WIDTHS[-1]
 
 
 def _spread_sample(plain: pl.Series) -> pl.Series:
