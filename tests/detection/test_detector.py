@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from awkward import AWKWARD_TABLES, mixed_table
+from awkward_tables import AWKWARD_TABLES, mixed_table
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from awkward import mixed_table
+from awkward_tables import mixed_table
 from numpy.testing import assert_allclose
 
 from rarefind import InputError, RareDetector, load

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from awkward import AWKWARD_TABLES
+from awkward_tables import AWKWARD_TABLES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from awkward import mixed_table
+from awkward_tables import mixed_table
 from numpy.testing import assert_array_equal
 
 from rarefind.encoding.encoder import Encoder

@@ -2,7 +2,7 @@ import datetime as dt
 
 import numpy as np
 import pytest
-from awkward import mixed_table
+from awkward_tables import mixed_table
 
 from rarefind.encoding.encoder import Encoder
 

@@ -4,7 +4,7 @@ import struct
 import numpy as np
 import polars as pl
 import pytest
-from awkward import mixed_table
+from awkward_tables import mixed_table
 
 from rarefind.frames.keys import row_keys
 from rarefind.reading.table import read_table

@@ -2,7 +2,7 @@ import csv
 import io
 
 import polars as pl
-from awkward import mixed_table
+from awkward_tables import mixed_table
 from polars.testing import assert_frame_equal
 
 from rarefind.frames.text import as_text

@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from awkward import AWKWARD_TABLES
+from awkward_tables import AWKWARD_TABLES
 from workbench import kind_of, labelled_project, labels_of, saved, sensors
 
 from rarefind.errors import InputError

@@ -2,7 +2,7 @@ import re
 
 import polars as pl
 import pytest
-from awkward import AWKWARD_TABLES
+from awkward_tables import AWKWARD_TABLES
 from sklearn.metrics import roc_auc_score
 from workbench import MARKUP, kind_of, labelled_project, saved, sensors
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import polars as pl
 import pytest
-from awkward import AWKWARD_TABLES
+from awkward_tables import AWKWARD_TABLES
 from workbench import COMMAND, Client, labelled_project, labels_of, run, saved, sensors, server_process, serving
 
 from rarefind.project.opening import load_project
