@@ -6,6 +6,7 @@ from rarefind.encoding.kinds.protocol import Column
 
 # A column goes to the first kind that recognises it. Category takes any text that is left, and Number any numbers.
 _NAMES = (
+    "counts:Counts",
     "vector:Vector",
     "text:Text",
     "embedded:EmbeddedText",
