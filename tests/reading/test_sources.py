@@ -50,7 +50,7 @@ def test_a_delta_table_gives_its_present_rows(tmp_path):
 @pytest.mark.parametrize(
     ("marker", "message"),
     [
-        ("_delta_log/0.json", r'Delta table.*pip install "rarefind\[sql\]"'),
+        ("_delta_log/0.json", r'Delta table.*pip install "\.\[sql\]"'),
         ("metadata/v1.metadata.json", "Iceberg"),
         (".hoodie/hoodie.properties", "Hudi"),
     ],

@@ -9,12 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rarefind.reading.address import as_location
+
 if TYPE_CHECKING:
     from rarefind.reading.table import Table
 
 TableFile = Annotated[
     Path,
-    typer.Argument(metavar="TABLE", help="CSV, TSV, xlsx, Parquet (a file or a folder), JSON Lines or .npy."),
+    typer.Argument(
+        metavar="TABLE",
+        parser=as_location,
+        help="CSV, xlsx, Parquet, JSON, a log, a database file, postgresql://USER@HOST/DATABASE, and more.",
+    ),
 ]
 
 Ignore = Annotated[list[str] | None, typer.Option("--ignore", metavar="COL", help="Leave this column out. Repeatable.")]
@@ -40,6 +46,10 @@ Header = Annotated[
 ]
 Sheet = Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
 Pad = Annotated[bool | None, typer.Option("--pad", help="Fill the end of a short row with gaps.")]
+TableName = Annotated[
+    str | None, typer.Option("--table", metavar="NAME", help="The table of a database, or of a file with several.")
+]
+Query = Annotated[str | None, typer.Option("--query", metavar="SQL", help="Or a SELECT statement, for a database.")]
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -47,6 +57,7 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+_PREFIX = "shared_"  # keeps the option --table apart from the argument TABLE
 _ROLES = {"ignore": Ignore, "id": Id, "categorical": Categorical}
 _READING = {
     "separator": Separator,
@@ -56,6 +67,8 @@ _READING = {
     "header": Header,
     "sheet": Sheet,
     "pad": Pad,
+    "table": TableName,
+    "query": Query,
 }
 
 
@@ -89,16 +102,17 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        reading = given(**{name: arguments.pop(name) for name in _READING})
+        reading = given(**{name: arguments.pop(_PREFIX + name) for name in _READING})
         if has_roles:
-            roles = given(**{name: arguments.pop(name) for name in _ROLES})
+            roles = given(**{name: arguments.pop(_PREFIX + name) for name in _ROLES})
             arguments[slot.name] = TableOptions(reading, roles)
         else:
             arguments[slot.name] = ReadingOptions(reading)
         command(**arguments)
 
     parameters = [p for p in signature.parameters.values() if p is not slot]
-    parameters += [inspect.Parameter(n, slot.KEYWORD_ONLY, default=None, annotation=a) for n, a in shared.items()]
+    for name, annotation in shared.items():
+        parameters.append(inspect.Parameter(_PREFIX + name, slot.KEYWORD_ONLY, default=None, annotation=annotation))
     run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
     return run

@@ -1,5 +1,6 @@
 """`rarefind report`"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +30,7 @@ def command(
     """
     from rarefind.report.document import REPORT_MARK, report_html
 
-    output = output or Path(f"{table}.report.html")
+    output = output or Path(f"{os.fspath(table)}.report.html")
     check_place(output, table, project)
     outputs.check_loss(output, outputs.unless_marked(REPORT_MARK, "a report"), force=force)
     opened = open_project(table, project, shared, normal=normal, create=False)

@@ -13,12 +13,17 @@ from rarefind.cli.console import print_notes, printable, progress_bars, stderr
 from rarefind.cli.projects import check_place
 from rarefind.cli.train import AlertRate
 from rarefind.files import atomic_writer, is_stream
+from rarefind.reading.address import as_location
 
 if TYPE_CHECKING:
     import polars as pl
 
 DECIMALS = 6  # about the precision of the float32 features
 
+# An address that is given here by mistake loses its password too, before a message names it.
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", parser=as_location, help="A file that `rarefind train` wrote.")
+]
 AllowBroken = Annotated[
     bool, typer.Option("--allow-broken", help="Go on even if a column is plainly broken, such as all empty.")
 ]
@@ -26,7 +31,7 @@ AllowBroken = Annotated[
 
 @options.with_table_options
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `rarefind train` wrote.")],
+    model: ModelFile,
     table: options.TableFile,
     shared: options.ReadingOptions,
     output: outputs.Output = None,
@@ -74,7 +79,8 @@ def command(
         file.flush()
     stderr.print(f"{counted(n_rows, 'row')}: {counted(n_alerts, 'alert')}, {n_unknown:,} unknown")
     if n_unknown and output and not is_stream(output):
-        hint = shlex.join(["rarefind", "label", str(table), "--flagged", str(output)])
+        choice = [f"--{name}={value}" for name, value in shared.reading.items() if name in ("table", "query")]
+        hint = shlex.join(["rarefind", "label", str(table), *choice, "--flagged", str(output)])
         stderr.print(f"To label the unknown rows: {printable(hint)}")
 
 

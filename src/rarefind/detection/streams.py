@@ -34,6 +34,7 @@ from rarefind.learning.labels import (
     spelled_labels,
     word_for_no_label,
 )
+from rarefind.reading.address import as_location
 from rarefind.reading.options import columns_as_written
 from rarefind.reading.sources.parquet import ParquetFile, parquet_files
 from rarefind.reading.table import Table, naming_damage, read_batches
@@ -134,7 +135,7 @@ def score_file(
     said_notes: set[str] = set()
     said_findings: set[tuple[str, str]] = set()
     with task("Scoring") as advance:
-        for batch in _scored_batches(detector.model_, alert_cut(detector), Path(path).expanduser(), reading):
+        for batch in _scored_batches(detector.model_, alert_cut(detector), as_location(path).expanduser(), reading):
             if not (allow_broken or detector.allow_broken):
                 refuse_broken(batch.findings, file_row=n_rows + 1)
             notes = [note for note in batch.notes if note not in said_notes]
@@ -149,7 +150,7 @@ def score_file(
 
 
 def _scored_batches(model: Model, cut: float, path: Path, reading: dict[str, Any]) -> Iterator[_Batch]:
-    pieces = _pieces(model, path.resolve()) if path.is_dir() else []
+    pieces = _pieces(model, path.resolve()) if path.is_dir() and not reading.get("query") else []
     if pieces:
         blocks = map_blocks(
             _score_piece, model, cut, pieces, n_items=len(pieces), block_size=1, description="Scoring files"

@@ -104,7 +104,8 @@ def _from_anndata(data: Any) -> pl.DataFrame:
         return with_observations(data.obs, series_of(PCA, np.asarray(data.obsm[PCA])).to_frame())
     if data.X is None:
         raise InputError(f"the AnnData has neither X nor {PCA}; set X to one of its layers")
-    return with_observations(data.obs, sparse_frame(data.X[:] if data.isbacked else data.X, data.var_names))
+    matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X  # it may be backed by a file
+    return with_observations(data.obs, sparse_frame(matrix, data.var_names))
 
 
 def with_observations(obs: Any, measured: pl.DataFrame) -> pl.DataFrame:

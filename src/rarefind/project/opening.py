@@ -13,11 +13,14 @@ from rarefind.project.old_keys import earlier_keys
 from rarefind.project.row_index import json_cells
 from rarefind.project.session import Project
 from rarefind.project.store import SUFFIX, Store, project_path
+from rarefind.reading.address import POSTGRESQL, Address
 from rarefind.reading.options import columns_as_written
 from rarefind.reading.table import load_table
 from rarefind.wording import counted, listed
 
 Options = Mapping[str, Any]
+
+CHOICES = ("table", "query")  # the reading options that choose among a database's rows
 
 
 def load_project(
@@ -42,7 +45,9 @@ def load_project(
         raise _no_project(table, store.path)
     store.hold()
     settings = store.settings()
-    reading = _updated(settings.get("reading", {}), reading)
+    reading = _updated_reading(settings.get("reading", {}), reading or {})
+    if path is None and not is_new:
+        _refuse_other_rows(store, settings.get("reading", {}), reading)
     roles = _updated(settings.get("roles", {}), roles)
     try:
         loaded = load_table(table, text=columns_as_written(roles), **reading)
@@ -79,7 +84,8 @@ def load_project(
 
 
 def _no_project(table: Path, path: Path) -> InputError:
-    missing = f"{table} has no labels yet: there is no file {path}" if table.exists() else f"there is no {table}"
+    may_exist = isinstance(table, Address) or table.exists()
+    missing = f"{table} has no labels yet: there is no file {path}" if may_exist else f"there is no {table}"
     return InputError(f"{missing}; start with `rarefind label`, or name an earlier project with {option('project')}")
 
 
@@ -119,6 +125,33 @@ def _updated(remembered: Options, given: Options | None) -> dict[str, Any]:
     return {name: value for name, value in {**remembered, **(given or {})}.items() if value not in ("", [""], [])}
 
 
+def _updated_reading(remembered: Options, given: Options) -> dict[str, Any]:
+    """A table takes the place of a remembered query, and the other way round."""
+    if any(given.get(name) for name in CHOICES):
+        given = {**dict.fromkeys(CHOICES, ""), **given}
+    return _updated(remembered, given)
+
+
+def _refuse_other_rows(store: Store, remembered: Options, reading: Options) -> None:
+    """A database has one project by default. Another query's rows would take its labels, by ids that happen to agree.
+
+    A table that needed no name may be given one, as it must be once the database has a second.
+    """
+    before = _choice(remembered)
+    after = _choice(reading)
+    if before == after or (not before and "query" not in after) or not store.entries():
+        return
+    earlier = " ".join(option(name, value) for name, value in before.items()) or "its only table"
+    raise InputError(
+        f"{store.path} holds the labels for {earlier}; keep these rows' labels apart with "
+        f"{option('project', f'NAME{SUFFIX}')}, or carry the labels over with {option('project', str(store.path))}"
+    )
+
+
+def _choice(reading: Options) -> dict[str, str]:
+    return {name: " ".join(reading[name].split()).rstrip("; ") for name in CHOICES if name in reading}
+
+
 def _hint(reading: Options) -> Format:
     return Format(decimal=reading.get("decimal", ""), date_order=reading.get("date_order", "").lower())
 
@@ -136,6 +169,7 @@ def _remembered(settings: Options) -> str:
 def _stray_projects(path: Path) -> list[str]:
     """A table that was renamed leaves its project behind, and would otherwise seem to have lost its labels."""
     strays = [other for other in sorted(path.parent.glob(f"*{SUFFIX}")) if not other.with_suffix("").exists()]
+    strays = [other for other in strays if not other.name.startswith(POSTGRESQL)]  # its table is on a server
     return [
         f"this starts a new project; {other.name} has no table beside it, "
         f"and {option('project', str(other))} would resume it"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rarefind.errors import InputError
+from rarefind.errors import InputError, option
 from rarefind.frames.formats import DATE_ORDERS
 
 NO_SEPARATOR = "none"  # each line is a row, as in a log
@@ -22,9 +22,14 @@ class ReadOptions:
     header: int | None = None
     sheet: str | None = None
     pad: bool = False
+    table: str | None = None
+    query: str | None = None
     format1: bool = False  # give the cells as release 0.1.0 did, since the row keys of its projects come from them
 
     def __post_init__(self) -> None:
+        self.table = self.table or None
+        if self.table and self.query:
+            raise InputError(f"give {option('table')} or {option('query')}, not both")
         if self.separator and self.separator.lower() == NO_SEPARATOR:
             self.separator = NO_SEPARATOR
         elif self.separator:

@@ -17,9 +17,11 @@ from rarefind.frames.convert import find_columns, plain_name
 from rarefind.frames.formats import Format
 from rarefind.frames.gaps import blanked
 from rarefind.frames.name_patterns import CODE_NAME
+from rarefind.frames.sparse import is_sparse
 from rarefind.frames.text import as_text
 from rarefind.frames.writing import as_typed
 from rarefind.limits import check_width
+from rarefind.reading.address import as_location
 from rarefind.reading.file import File
 from rarefind.reading.options import ReadOptions
 from rarefind.reading.schema import Schema
@@ -52,6 +54,8 @@ def read_table(
     header: int | None = None,
     sheet: str | None = None,
     pad: bool = False,
+    table: str | None = None,
+    query: str | None = None,
     text: str | Iterable[str] | Literal[True] | None = (),
 ) -> pl.DataFrame:
     """Read a file as a polars frame with typed columns, and warn of any row or cell that was set aside.
@@ -60,6 +64,7 @@ def read_table(
     ----------
     path : str or Path
         CSV or TSV (also compressed), a workbook, Parquet (a file or a folder), Delta, Arrow, JSON Lines or .npy.
+        Also an SQLite or DuckDB file, a postgresql:// address, and the formats of astronomy and cytometry.
     separator, encoding : str, optional
         Of a text file. They are detected by default. With the separator "none", each line is a row.
     decimal : {".", ","}, optional
@@ -71,6 +76,10 @@ def read_table(
         Of a workbook. The default is the largest.
     pad : bool, optional
         Fill the end of a short row with gaps, in place of refusing it.
+    table : str, optional
+        The table of a database, or of a file that holds several.
+    query : str, optional
+        A SELECT statement whose result is the table. A database is opened read-only.
     text : column names, optional
         Columns to keep as written. With True, all are, and every row below the header is kept.
 
@@ -87,8 +96,11 @@ def read_table(
         header=header,
         sheet=sheet,
         pad=pad,
+        table=table,
+        query=query,
     )
-    frame, schema = _load(Path(path), options, text)
+    path = as_location(path)
+    frame, schema = _load(path, options, text)
     for note in schema.notes.set_aside:
         warnings.warn(f"{path}: {note}", stacklevel=2)
     return frame
@@ -105,7 +117,7 @@ def load_table(
 
     The column `labels` is kept as written, down to words such as NA and None, which may be the names of classes.
     """
-    frame, schema = _load(Path(path), ReadOptions(**options), text, labels)
+    frame, schema = _load(as_location(path), ReadOptions(**options), text, labels)
     return _typed_table(frame, schema)
 
 
@@ -124,7 +136,7 @@ def read_batches(
     `like` gives the formats of columns by their plain names, and all others are then kept as written.
     Workbooks are read whole. The options are those of `load_table`.
     """
-    path = Path(path)
+    path = as_location(path)
     if like and any(expected.format1 for expected in like.values()):
         options["format1"] = True
     with naming_damage(path):
@@ -195,6 +207,8 @@ def _load(
         frame = _with_labels(schema.finish(cells, *schema.learn(cells)), cells, labels)
     columns = [column for j, column in enumerate(frame, 1) if not _is_margin(column, j)]
     columns = [_without_midnights(column) if column.name in schema.formats else column for column in columns]
+    # Taking any rows from a sparse column that is in pieces would copy all of it, each time.
+    columns = [column.rechunk() if is_sparse(column.dtype) else column for column in columns]
     return pl.DataFrame(columns) if columns else frame, schema
 
 

@@ -1,15 +1,22 @@
 """The file formats, a module each. To add one, subclass `Source` and list it in `SOURCES`."""
 
-from rarefind.errors import InputError
+from rarefind.errors import InputError, option
+from rarefind.reading.database import Database
 from rarefind.reading.file import File
 from rarefind.reading.source import Source
 from rarefind.reading.sources.arrow import Arrow
+from rarefind.reading.sources.astronomy import Ecsv, Fits, Ipac, VoTable
 from rarefind.reading.sources.delimited import Delimited
 from rarefind.reading.sources.delta import Delta
+from rarefind.reading.sources.duckdb import DuckDb
+from rarefind.reading.sources.fcs import Fcs
 from rarefind.reading.sources.foreign import Foreign
+from rarefind.reading.sources.h5ad import H5ad
 from rarefind.reading.sources.json_rows import JsonArray, JsonLines
 from rarefind.reading.sources.npy import Npy
 from rarefind.reading.sources.parquet import Parquet
+from rarefind.reading.sources.postgresql import PostgreSql
+from rarefind.reading.sources.sqlite import Sqlite
 from rarefind.reading.sources.workbook import Workbook
 
 # The first that recognises a file reads it. Binary formats come before text, and the least particular last.
@@ -19,6 +26,14 @@ SOURCES: list[type[Source]] = [
     Arrow,
     Npy,
     Workbook,
+    Sqlite,
+    DuckDb,
+    H5ad,
+    Fits,
+    Fcs,
+    Ecsv,
+    Ipac,
+    VoTable,
     Foreign,
     JsonLines,
     JsonArray,
@@ -27,9 +42,13 @@ SOURCES: list[type[Source]] = [
 
 
 def open_source(file: File) -> Source:
+    if PostgreSql.recognises(file):  # an address, and so no file to look into
+        return PostgreSql(file)
     if not file.path.exists():
         raise InputError(f"no file {file.path}")
     if not file.path.is_file() and not file.path.is_dir():
         raise InputError(f"{file.path} is a pipe or a device; save it as a file")
     source = next(source for source in SOURCES if source.recognises(file))
+    if file.options.query and not issubclass(source, Database):
+        raise InputError(f"{file.path} is not an SQLite or DuckDB database; leave out {option('query')}")
     return source(file)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from rarefind.errors import InputError
+from rarefind.extras import require
 from rarefind.reading.file import File
 from rarefind.reading.source import Request, Source, lazy_chunks
 
@@ -16,12 +17,8 @@ class Delta(Source):
 
     def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
         path = self.file.path
+        deltalake = require("deltalake", extra="sql", purpose="reading a Delta table")
         try:
-            from deltalake import DeltaTable
-            from deltalake.exceptions import DeltaError
-        except ImportError:
-            raise InputError(f'{path} is a Delta table; to read it, run: pip install "rarefind[sql]"') from None
-        try:
-            yield from lazy_chunks(pl.scan_delta(DeltaTable(path)), request)
-        except DeltaError as error:
+            yield from lazy_chunks(pl.scan_delta(deltalake.DeltaTable(path)), request)
+        except deltalake.exceptions.DeltaError as error:
             raise InputError(f"cannot read the Delta table {path}: {str(error).splitlines()[0]}") from error

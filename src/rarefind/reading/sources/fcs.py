@@ -1,0 +1,32 @@
+"""The Flow Cytometry Standard, through FlowIO: a row for each event, and a column for each channel."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from rarefind.extras import require
+from rarefind.frames.convert import as_frame, unique_names
+from rarefind.reading.database import rows_in_chunk
+from rarefind.reading.file import File
+from rarefind.reading.library import library_reading
+from rarefind.reading.source import Request, Source
+
+
+class Fcs(Source):
+    @staticmethod
+    def recognises(file: File) -> bool:
+        return bool(re.match(rb"FCS\d\.\d {4}", file.head))
+
+    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+        flowio = require("flowio", extra="science", purpose="reading FCS")
+        with library_reading(self.file, "FCS"):
+            data = flowio.FlowData(str(self.file.path))
+            events = data.as_array()  # with the file's gains and logarithmic amplification undone
+        labels = zip(data.pns_labels, data.pnn_labels, strict=True)
+        names = unique_names(marker.strip() or channel for marker, channel in labels)
+        if data.data_type == "F":  # as stored, so that a cell shows no digits that were never measured
+            events = events.astype("float32")
+        n_rows = rows_in_chunk(request, len(names))
+        for start in range(0, max(len(events), 1), n_rows):
+            yield as_frame(dict(zip(names, events[start : start + n_rows].T, strict=True)))
