@@ -70,12 +70,13 @@ def test_damage_is_reported_or_changes_nothing(table):
     project = opened(table)
     project.record([Answer(row, f"class {row % 3}", f"note {row}") for row in range(30)])
     project.rename("class 1", "other")
+    project.store.keep_offers({f"r{row:016x}": '["audit",null,200]' for row in range(30)}, are_needed=True)
     path = project.store.path
     content = path.read_bytes()
 
     def everything():
         store = Store(path)
-        return store.settings(), store.entries(), store.kept_rows()
+        return store.settings(), store.entries(), store.kept_rows(), store.offers()
 
     expected = everything()
     rng = np.random.default_rng(0)

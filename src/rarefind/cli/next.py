@@ -58,6 +58,7 @@ def command(
         rows = opened.ask(n, goal_name, like)
         sheet = question_sheet(opened, rows)
     write_sheet(sheet, output)
+    opened.save_offers()
     opened.save()
     if output and rows and not is_stream(output):
         tell = ["rarefind", "tell", table, "--from", output]

@@ -164,7 +164,7 @@ class Terminal:
         self._row = None
 
     def _show(self, row: int, *, is_whole: bool = False) -> None:
-        from rarefind.report.cells import cell_texts
+        from rarefind.project.cells import cell_texts
 
         project = self._project
         self._row = row

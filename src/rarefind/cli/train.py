@@ -1,6 +1,5 @@
 """`rarefind train`"""
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,7 +57,6 @@ def command(
         opened = open_project(table, project, shared, create=False)
         with cluster.connected(scheduler), progress_bars():
             detector = _fit_project(opened, normal or []).set_params(alert_rate=alert_rate)
-        _adopt_formats(detector, opened, table)
     else:
         detector = RareDetector(normal=normal or None, alert_rate=alert_rate, **shared.roles)
         with cluster.connected(scheduler), progress_bars():
@@ -80,8 +78,6 @@ def command(
 
 def _fit_project(project: "Project", normal: list[str]) -> "RareDetector":
     """The project's detector. Where no class is normal, `normal` may be a new name, for the unlabelled rows."""
-    from rarefind.detection.leaks import LeakWarning
-
     are_new = all(project.history.find_class(name) is None for name in normal)
     has_normal_class = any(found.normal for found in project.discovery.classes)
     pool_name = {}
@@ -89,18 +85,7 @@ def _fit_project(project: "Project", normal: list[str]) -> "RareDetector":
         pool_name = {"normal": normal}
     elif normal:
         project.set_normal([project.history.known_class(name) for name in normal])
-    with warnings.catch_warnings(action="ignore", category=LeakWarning):
-        return project.discovery.detector(**pool_name)
-
-
-def _adopt_formats(detector: "RareDetector", project: "Project", table: Path) -> None:
-    """The project's frame is typed already, so the file says which decimal mark and date order to expect."""
-    from rarefind.reading.options import columns_as_written
-    from rarefind.reading.table import read_batches
-
-    reading = project.store.settings().get("reading", {})
-    batches = read_batches(table, text=columns_as_written(detector.get_params()), **reading)
-    detector.model_.encoder.adopt_spellings(next(batches).formats)
+    return project.detector(**pool_name)
 
 
 def print_quality(detector: "RareDetector") -> None:

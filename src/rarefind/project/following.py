@@ -43,9 +43,13 @@ class Follower:
         self._earlier_keys = earlier_keys
         self._n_unchanged = 0
 
+    def unmoved(self, entries: Sequence[Entry]) -> list[Place | None]:
+        """The place of each entry whose row is as it was, and where it was, when it was answered."""
+        return self._at_rows([entry.row for entry in entries], [entry.key for entry in entries])
+
     def locate(self, entries: Sequence[Entry], kept_rows: Mapping[str, KeptRow]) -> list[Place | None]:
         """Where each entry's row is now, or `None` if it is gone."""
-        places = self._at_rows([entry.row for entry in entries], [entry.key for entry in entries])
+        places = self.unmoved(entries)
         missing = {}
         for line, entry in enumerate(entries):
             if places[line] is None:
@@ -97,7 +101,7 @@ class Follower:
         return f"{keys.hash_rows().to_numpy().sum():x} {self._index.id_column}"
 
     def _at_rows(self, numbers: list[int | None], keys: list[str | None]) -> list[Place | None]:
-        rows = [min(max(number or 1, 1), len(self._index.frame)) - 1 for number in numbers]
+        rows = (pl.Series(numbers, dtype=pl.Int64).fill_null(1).clip(1, len(self._index.frame)) - 1).to_list()
         found = zip(rows, keys, self._index.keys(rows), strict=True)
         return [Place(row) if key == key_there else None for row, key, key_there in found]
 

@@ -10,7 +10,7 @@ from rarefind.project.store import Entry
 from rarefind.wording import listed
 
 MAX_NOTE_CHARACTERS = 10_000  # several pages, and well within a spreadsheet's cell
-CLASS_KEYS = "1234567890bcijklopqvwxyz"  # the other letters are the page's commands
+CLASS_KEYS = "1234567890bcijklpqwxyz"  # the other letters are the page's commands
 
 
 class History:
@@ -24,11 +24,14 @@ class History:
         The key to press. A class keeps it for as long as it exists, whatever happens to the others.
     actions : dict of action to list of Entry
         The actions that have not been undone, oldest first.
+    offers : dict of key to str
+        The question that each row last answered. It outlasts an undo, after which the row is answered again.
     """
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.n_entries = 0
         self.actions: dict[str, list[Entry]] = {}
+        self.offers: dict[str, str] = {}
         self._replay()
         self.extend(entries)
 
@@ -42,6 +45,8 @@ class History:
             else:
                 self.actions.setdefault(entry.action, []).append(entry)
                 self._apply(entry)
+            if entry.offer:
+                self.offers[entry.key or ""] = entry.offer
         if has_undo:
             self._replay()
 
@@ -49,6 +54,11 @@ class History:
     def counts(self) -> Counter[str]:
         """The labels of each class, in the order in which the classes were found."""
         return Counter({str(label): count for label, count in self._state.counts.items()})
+
+    @property
+    def labelled_keys(self) -> Iterable[str]:
+        """The keys of the labelled rows, in the order of their first labels. A skip is no label."""
+        return self._state.labels.keys()
 
     @property
     def last_action(self) -> str | None:

@@ -32,7 +32,7 @@ def import_labels(project: Project, path: Path, column: str = "label", encoding:
         raise InputError(
             f"no labelled row of {path} is in {project.name}; check that the file was made from this table"
         )
-    answers = _one_for_each_key(sheet, by_line)
+    answers = _one_for_each_key(sheet, _as_asked(sheet, by_line))
     n_replaced = 0
     for position, earlier in enumerate(project.answers_at([answer.row for answer in answers])):
         if earlier is None or earlier.label is None:
@@ -106,6 +106,22 @@ def _notes(sheet: ReturnedSheet, places: list[int | Orphan]) -> list[str | None]
         return notes.to_list()
     cells = as_text(sheet.project.frame[tables].gather([place for place in places if isinstance(place, int)]))
     return [None if note == cell else note for note, cell in zip(notes, cells, strict=True)]
+
+
+def _as_asked(sheet: ReturnedSheet, answers: dict[int, Answer]) -> dict[int, Answer]:
+    """The answers to open questions first, in the order asked, however the sheet was sorted; then the others.
+
+    A question is found by the sheet's key, which is no longer the row's if the table's columns have changed since.
+    """
+    keys = sheet.keys()
+    if keys is None or not sheet.has_keys:
+        return answers
+    line_of = {keys[line]: line for line in reversed(answers)}
+    asked = {}
+    for key, offer in sheet.project.store.offers().items():
+        if key in line_of:
+            asked[line_of[key]] = answers[line_of[key]]._replace(offer=offer)
+    return asked | {line: answer for line, answer in answers.items() if line not in asked}
 
 
 def _one_for_each_key(sheet: ReturnedSheet, answers: dict[int, Answer]) -> list[Answer]:

@@ -9,6 +9,7 @@ from typing import Any
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
 from rarefind.frames.formats import Format
+from rarefind.project.offers import is_outdated
 from rarefind.project.old_keys import earlier_keys
 from rarefind.project.row_index import json_cells
 from rarefind.project.session import Project
@@ -61,6 +62,7 @@ def load_project(
             roles,
             hint=_hint(reading),
             earlier_id=settings.get("id_column"),
+            is_id_settled=settings.get("layouts", [])[-1:] == [layout] and settings.get("n_rows") == len(frame),
             earlier_keys=partial(earlier_keys, table, frame, layouts),
         )
         if discover:
@@ -71,7 +73,7 @@ def load_project(
     if is_new:
         notes += _stray_projects(store.path)
         store.create()
-    now = {"reading": reading, "roles": roles, "id_column": id_column, "layouts": layouts[::-1]}
+    now = {"reading": reading, "roles": roles, "id_column": id_column, "layouts": layouts[::-1], "n_rows": len(frame)}
     store.remember({name: value for name, value in now.items() if value != settings.get(name)})
     project.refresh()
     if roles != settings.get("roles"):
@@ -79,6 +81,7 @@ def load_project(
     if not hold:
         project.save()
     project.unparsed = loaded.unparsed
+    project.formats = loaded.formats
     project.notes = notes + _changes(project)
     return project
 
@@ -103,6 +106,12 @@ def _changes(project: Project) -> list[str]:
         notes.append(
             f'{counted(len(project.edited), "answer")} followed the id in "{project.index.id_column}" '
             f"to a row whose cells have changed: row {rows}"
+        )
+    offers = {answer.offer for answer in project.answers.values()}
+    if any(is_outdated(offer, len(project.frame)) for offer in offers):
+        notes.append(
+            f"{project.name} has gained or lost rows since some were drawn to verify; "
+            "those keep their labels, and no longer measure the detector"
         )
     return notes
 

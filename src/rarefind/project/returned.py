@@ -36,7 +36,7 @@ class ReturnedSheet:
         self.frame, self.notes = load_table(path, text=True, encoding=encoding)
         self._lines = pl.int_range(1, len(self.frame) + 1, eager=True)
         self._names = {plain_name(name): name for name in reversed(self.frame.columns)}
-        keys = self._keys()
+        keys = self.keys()
         self.has_keys = keys is not None and keys.str.contains(KEY_PATTERN).any()
         self._table_names = self._find_table_columns()
         self.is_table_copy = not self.has_keys and len(self._table_names) == project.frame.width
@@ -44,6 +44,10 @@ class ReturnedSheet:
     def column(self, name: str) -> pl.Series | None:
         found = self._names.get(plain_name(name))
         return None if found is None else as_text(self.frame[found])
+
+    def keys(self) -> pl.Series | None:
+        keys = self.column("key")
+        return None if keys is None else keys.str.strip_chars().str.to_lowercase()
 
     def table_column_named(self, name: str) -> str | None:
         """The table's column that the file's column of this name may be a copy of."""
@@ -90,10 +94,6 @@ class ReturnedSheet:
     def _is_export(self) -> bool:
         return self.has_keys and "status" in self._names and "reason" not in self._names
 
-    def _keys(self) -> pl.Series | None:
-        keys = self.column("key")
-        return None if keys is None else keys.str.strip_chars().str.to_lowercase()
-
     def _find_table_columns(self) -> dict[str, str]:
         """The file's name for each of the table's columns that it has."""
         id_column = self.project.index.id_column
@@ -120,7 +120,7 @@ class ReturnedSheet:
         return self._complete(rows, None, f"has cells that no row of {self.project.name} has")
 
     def _by_key(self) -> list[int | Orphan]:
-        keys = self._keys()
+        keys = self.keys()
         assert keys is not None
         valid = [0 if is_key else None for is_key in keys.str.contains(KEY_PATTERN)]
         self._complete(valid, keys.to_list(), "is not a key as `rarefind next` wrote it")

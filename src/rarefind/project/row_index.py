@@ -37,7 +37,7 @@ class RowIndex:
             return self.all_keys.gather(list(rows)).to_list()
         new = [row for row in rows if row not in self._keys]
         if new:
-            self._keys.update(zip(new, row_keys(self.frame[new]), strict=True))
+            self._keys.update(zip(new, row_keys(self.frame[new]).to_list(), strict=True))
         return [self._keys[row] for row in rows]
 
     def ids(self, rows: Sequence[int]) -> list[str | None]:

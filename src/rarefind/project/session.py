@@ -1,5 +1,8 @@
 """A table with its project file: the answers by row, and the next questions."""
 
+import copy
+import warnings
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,23 +13,30 @@ import polars as pl
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
+from rarefind.frames.convert import find_columns
 from rarefind.frames.formats import UNKNOWN, Format
 from rarefind.learning.labels import ClassNames, class_name
 from rarefind.project.following import EarlierKeys, Follower, Place
 from rarefind.project.history import History, describe, note_text
+from rarefind.project.offers import offer_text, stored_offer
 from rarefind.project.row_index import RowIndex
 from rarefind.project.store import Entry, KeptRow, Store
 
 if TYPE_CHECKING:
+    from rarefind.detection.detector import RareDetector
     from rarefind.discovery.loop import Discovery
 
 
 class Answer(NamedTuple):
-    """What the user says of a row, counted from 0. No label is a skip. No note keeps the row's earlier note."""
+    """What the user says of a row, counted from 0. No label is a skip. No note keeps the row's earlier note.
+
+    `offer` is the question that it answers, if that is not the last one that the row was put as.
+    """
 
     row: int
     label: str | None
     note: str | None = None
+    offer: str | None = None
 
 
 class Orphan(NamedTuple):
@@ -55,6 +65,8 @@ class Project:
         What the user should know of how the table was read, and of answers whose rows have changed.
     unparsed : dict of column to DataFrame
         The `row` and `text` of the cells that were not of their column's type, and became gaps.
+    formats : dict of column to Format
+        How the file wrote its numbers and dates.
     """
 
     def __init__(
@@ -66,6 +78,7 @@ class Project:
         *,
         hint: Format = UNKNOWN,
         earlier_id: str | None = None,
+        is_id_settled: bool = False,
         earlier_keys: EarlierKeys = tuple,
     ) -> None:
         self.store = store
@@ -78,17 +91,23 @@ class Project:
         self.edited: set[int] = set()
         self.notes: list[str] = []
         self.unparsed: dict[str, pl.DataFrame] = {}
+        self.formats: dict[str, Format] = {}
         self.flagged = np.empty(0, np.intp)
-        self._encoder = Encoder(**roles)
-        self._earlier_id = None if roles.get("id") else earlier_id
+        self._encoder = Encoder(**roles, embed_cache=f"{store.path}.embeddings")
+        self._earlier_id = None if roles.get("id") and not is_id_settled else earlier_id
+        self._is_id_settled = is_id_settled
         self._earlier_keys = earlier_keys
         self._places: dict[tuple[str | None, int | None], Place | None] = {}
         self._by_key: dict[str, Entry] = {}  # the same answers, by their rows' keys today
+        self._offers: dict[str, str] = {}  # the questions that this process has asked and that are open, by key
         self._n_replayed = 0
 
     @cached_property
     def index(self) -> RowIndex:
         """The id column is the one that the user names, else the one that the project had, else a guess."""
+        if self._is_id_settled:  # fitting the encoder would be most of the work of opening a large table
+            ignored = find_columns(self._encoder.ignore, self.frame.columns)
+            return RowIndex(self.frame, self._earlier_id, set(ignored) - {self._earlier_id or ""})
         ignored = [column.name for column in self.columns if column.role == "ignored"]
         id_column = self._fitted_encoder().id_column_
         if self._earlier_id in self.frame.columns and self._earlier_id not in ignored:
@@ -111,17 +130,43 @@ class Project:
         if self._n_replayed == self.history.n_entries:
             return discovery
         discovery.clear()
+        n_rows = len(self.frame)
+        labelled = {}
         for row, answer in self.answers.items():
-            if answer.label is None:
-                discovery.skip(row)
-            else:
-                discovery.tell(row, answer.label)
+            offer = stored_offer(answer.offer, n_rows)
+            if answer.label is not None:
+                labelled[answer.key] = (row, answer.label, offer)
+            if answer.label is None or (offer and offer.detail):  # a draw keeps the place of its first answer
+                discovery.skip(row, offer=offer)
+        for key in self.history.labelled_keys:
+            if key in labelled:
+                row, label, offer = labelled[key]
+                discovery.tell(row, label, offer=offer)
         for label in {answer.label for answer in self.answers.values() if answer.label is not None}:
             normal = self.history.is_normal(label)
             if normal is not None:
                 discovery.mark(label, normal=normal)
         self._n_replayed = self.history.n_entries
         return discovery
+
+    def detector(self, **options: Any) -> "RareDetector":
+        """`Discovery.detector`, set to read files that are written as the table's is. Show its `warnings_`."""
+        from rarefind.detection.leaks import LeakWarning
+
+        with warnings.catch_warnings(action="ignore", category=LeakWarning):
+            detector = self.discovery.detector(**options)
+        detector.model_.encoder.adopt_spellings(self.formats)
+        return detector
+
+    def snapshot(self) -> "Project":
+        """A copy that another thread can read while this project takes more answers. It shares the encoded table."""
+        from rarefind.discovery.loop import Discovery
+
+        snapshot = copy.copy(self)
+        snapshot.history = History(entry for entries in self.history.actions.values() for entry in entries)
+        snapshot._discovery = Discovery(self._discovery.pool, cache=self._cache)
+        snapshot._n_replayed = -1
+        return snapshot
 
     def save(self) -> None:
         """Write what has been held back, all of it or none. From then on, each change is written at once."""
@@ -133,18 +178,14 @@ class Project:
 
     def refresh(self) -> None:
         """Take in what has been added to the log, by this process or another."""
-        is_first = not self.history.n_entries
         entries = self.store.entries(after=self.history.n_entries)
         if not entries:
             return
         self.history.extend(entries)
         unplaced = [answer for answer in self.history.answers.values() if (answer.key, answer.row) not in self._places]
         if unplaced:
-            kept_rows = self.store.kept_rows(None if is_first else [answer.key or "" for answer in unplaced])
-            places = self.follower.locate(unplaced, kept_rows)
+            places = self._locate(unplaced)
             self._places.update(zip(((answer.key, answer.row) for answer in unplaced), places, strict=True))
-            if findings := self.follower.findings(unplaced, places, kept_rows):
-                self.store.keep(findings)
         self._seat_answers()
 
     def row_of(self, answer: Entry) -> int | None:
@@ -165,20 +206,25 @@ class Project:
         return row
 
     def ask(self, n: int = 1, goal: str = "discover", like: str | None = None) -> list[int]:
-        """Up to `n` unanswered rows, no two of them identical. The goals are `Discovery.ask`'s."""
+        """Up to `n` unanswered rows, no two of them identical. The goals are `Discovery.ask`'s.
+
+        Their answers will be saved with these questions. For answers given to another process, call `save_offers`.
+        """
         if like is not None:
             like = self.history.known_class(like)
+        discovery = self.discovery
         if goal == "unknown":
-            self.discovery.flag(self.flagged)
-        rows = self.discovery.ask(min(n, len(self.frame)), goal=goal, like=like).tolist()
-        keys = self.index.keys(rows)
-        if len(set(keys)) == len(keys) and self._by_key.keys().isdisjoint(keys):
-            return rows
-        # Only repeated rows are left, and identical ones need no answer of their own.
-        all_keys = self.index.all_keys
-        is_open = ~all_keys.is_in(list(self._by_key))
-        order = pl.concat([pl.Series(rows, dtype=pl.UInt32), is_open.arg_true()])
-        return order.filter(is_open.gather(order) & all_keys.gather(order).is_first_distinct())[:n].to_list()
+            discovery.flag(self.flagged)
+        rows = self._distinct(discovery.ask(min(n, len(self.frame)), goal=goal, like=like).tolist(), n)
+        for row, key in zip(rows, self.index.keys(rows), strict=True):
+            if offer := discovery.offer(row):
+                self._offers[key] = offer_text(offer, len(self.frame))
+        return rows
+
+    def save_offers(self) -> None:
+        """Store the open questions of this process."""
+        offers = [stored_offer(text, len(self.frame)) for text in self._offers.values()]
+        self.store.keep_offers(self._offers, are_needed=any(offer and offer.detail for offer in offers))
 
     def has_run_dry(self, label: str) -> bool:
         return self.discovery.has_run_dry(self.history.known_class(label))
@@ -189,10 +235,12 @@ class Project:
         rows = [self.checked_row(answer.row) for answer in answers]
         names = ClassNames(self.history.counts)
         changes: list[tuple[Entry, KeptRow]] = []
+        offers = ChainMap(self._offers, self.store.offers(), self.history.offers)
         for answer, id, kept in zip(answers, self.index.ids(rows), self.follower.kept_rows(rows), strict=True):
             earlier = self._by_key.get(kept.key)
             old_key = earlier.key if earlier and earlier.key != kept.key else None
-            given = Entry("", answer.label, old_key, answer.note, kept.key, answer.row + 1, id)
+            offer = earlier.offer if earlier else answer.offer or offers.get(kept.key)
+            given = Entry("", answer.label, old_key, answer.note, kept.key, answer.row + 1, id, offer=offer)
             if entry := _as_change(given, earlier, names):
                 changes.append((entry, kept))
                 self._places[entry.key, entry.row] = Place(answer.row)
@@ -200,6 +248,8 @@ class Project:
             if entry := _as_change(given, self.history.answers.get(kept.key), names):
                 changes.append((entry, kept))
         self._append([entry for entry, _ in changes], action, [kept for _, kept in changes])
+        for entry, _ in changes:
+            self._offers.pop(entry.key or "", None)
         return len(changes)
 
     def forget(self, row: int, action: str | None = None) -> None:
@@ -252,7 +302,33 @@ class Project:
         from rarefind.discovery.loop import Discovery
         from rarefind.discovery.pool import Pool
 
-        return Discovery(Pool(self.frame, self._encoder), cache=f"{self.store.path}.cache")
+        return Discovery(Pool(self.frame, self._encoder), cache=self._cache)
+
+    @property
+    def _cache(self) -> str:
+        return f"{self.store.path}.cache"
+
+    def _distinct(self, rows: list[int], n: int) -> list[int]:
+        keys = self.index.keys(rows)
+        if len(set(keys)) == len(keys) and self._by_key.keys().isdisjoint(keys):
+            return rows
+        # Only repeated rows are left, and identical ones need no answer of their own.
+        all_keys = self.index.all_keys
+        is_open = ~all_keys.is_in(list(self._by_key))
+        order = pl.concat([pl.Series(rows, dtype=pl.UInt32), is_open.arg_true()])
+        return order.filter(is_open.gather(order) & all_keys.gather(order).is_first_distinct())[:n].to_list()
+
+    def _locate(self, answers: list[Entry]) -> list[Place | None]:
+        """Where their rows are. The kept rows are read only if one has moved, or lacks its cells."""
+        places = self.follower.unmoved(answers)
+        if None not in places and not self.store.lacks_cells():
+            return places
+        keys = [answer.key or "" for answer in answers]
+        kept_rows = self.store.kept_rows(keys if self._places else None)
+        places = self.follower.locate(answers, kept_rows)
+        if findings := self.follower.findings(answers, places, kept_rows):
+            self.store.keep(findings)
+        return places
 
     def _fitted_encoder(self) -> Encoder:
         if not hasattr(self._encoder, "columns_"):
@@ -269,9 +345,15 @@ class Project:
         answers = list(self.history.answers.values())
         places = [self._places[answer.key, answer.row] for answer in answers]
         rows = [place.row for place in places if place is not None]
-        key_of = dict(zip(rows, self.index.keys(rows), strict=True))
-        seated: dict[str, tuple[Entry, Place]] = {}
+        keys = self.index.keys(rows)
         self.orphans = []
+        if keys == list(self.history.answers):  # no row has changed, as is usual
+            self._by_key = dict(self.history.answers)
+            self.answers = dict(zip(rows, answers, strict=True))
+            self.edited = set()
+            return
+        key_of = dict(zip(rows, keys, strict=True))
+        seated: dict[str, tuple[Entry, Place]] = {}
         for answer, place in zip(answers, places, strict=True):
             if place is None:
                 self.orphans.append(answer)

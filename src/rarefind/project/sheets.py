@@ -12,6 +12,7 @@ import polars as pl
 from rarefind.frames.convert import plain_name
 from rarefind.frames.text import as_text
 from rarefind.frames.writing import write_csv
+from rarefind.project.cells import written_cells
 from rarefind.project.history import History
 from rarefind.project.row_index import json_cells
 from rarefind.project.session import Project
@@ -37,7 +38,7 @@ def question_sheet(project: Project, rows: Sequence[int]) -> pl.DataFrame:
     explanations = [project.discovery.explain(row) for row in rows]
     id_column = project.index.id_column
     shown = set(_shown_columns(project, [[finding.column for finding in one.columns] for one in explanations]))
-    cells = _with_words(project)[list(rows)].get_columns()
+    cells = [written_cells(project, name, rows) for name in project.frame.columns if name in shown or name == id_column]
     taken = set(project.frame.columns)
     return pl.DataFrame(
         [
@@ -80,7 +81,8 @@ def labelled_table(project: Project) -> pl.DataFrame:
     column = project.index.all_keys.replace_strict(label_of, default=None, return_dtype=pl.String)
     row = pl.int_range(1, len(column) + 1, eager=True).alias("row")
     taken = set(project.frame.columns)
-    return pl.DataFrame([row, *(_apart(cells, taken) for cells in _with_words(project)), column.alias("label")])
+    cells = [_apart(written_cells(project, name), taken) for name in project.frame.columns]
+    return pl.DataFrame([row, *cells, column.alias("label")])
 
 
 def csv_bytes(sheet: pl.DataFrame, *, for_excel: bool = False) -> bytes:
@@ -106,17 +108,6 @@ def exported_id_name(id_column: str) -> str:
     if plain_name(id_column) in EXPORT_COLUMNS:
         return f"{id_column} (table)"
     return sheet_name(id_column)
-
-
-def _with_words(project: Project) -> pl.DataFrame:
-    """The table with the cells that became gaps, such as ERR among numbers, put back."""
-    columns = []
-    for column in project.frame:
-        words = project.unparsed.get(column.name)
-        if words is not None:
-            column = as_text(column).clone().scatter(words["row"], words["text"])
-        columns.append(column)
-    return pl.DataFrame(columns)
 
 
 def _shown_columns(project: Project, rankings: list[list[str]]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a project holds: an append-only log of answers, the cells of the answered rows, and the remembered options."""
+"""What a project holds: an append-only log of answers, the answered rows' cells, open questions, and options."""
 
 import getpass
 import json
@@ -45,6 +45,7 @@ class Entry(NamedTuple):
     ======  =========================================================================================
 
     `row` (from 1) and `id` are the row's at the time. Only format 1 wrote `content_key` and `sketch`.
+    `offer` is the question that the row first answered, as `offers.py` writes it.
     """
 
     kind: str
@@ -60,6 +61,7 @@ class Entry(NamedTuple):
     time: str = ""
     batch: int = 1
     author: str | None = None
+    offer: str | None = None
 
 
 class KeptRow(NamedTuple):
@@ -79,11 +81,13 @@ class _Changes:
     settings: dict[str, Any] = field(default_factory=dict)
     actions: dict[str, list[Entry]] = field(default_factory=dict)
     kept_rows: dict[str, KeptRow] = field(default_factory=dict)
+    offers: dict[str, str] = field(default_factory=dict)
+    needs_offers: bool = False
 
     @property
     def are_the_users(self) -> bool:
         """Whether anything would be lost without them. The rest only saves later work."""
-        return bool(self.actions) or any(name in self.settings for name in USER_SETTINGS)
+        return bool(self.actions) or self.needs_offers or any(name in self.settings for name in USER_SETTINGS)
 
 
 def project_path(table: Path, given: Path | None = None) -> Path:
@@ -126,7 +130,7 @@ class Store:
             self._write(changes)
         elif changes.are_the_users:
             self._write(changes)
-        elif changes.settings or changes.kept_rows or self._is_outdated:
+        elif changes.settings or changes.kept_rows or changes.offers or self._is_outdated:
             with suppress(StoreError):  # a project that cannot be written can still be read
                 self._write(changes)
         self._held = None
@@ -155,6 +159,21 @@ class Store:
             held = {key: held[key] for key in keys if key in held}
         return self._stored_kept_rows(keys) | held
 
+    def lacks_cells(self) -> bool:
+        """Whether some answered row is kept without its cells, or not at all, as in format 1."""
+        if self._is_outdated:
+            return True
+        return bool(self._select("SELECT 1 FROM kept_rows WHERE cells IS NULL LIMIT 1"))
+
+    def offers(self) -> dict[str, str]:
+        """The last question that each key's row was put as, unless it has been answered since; in the order asked."""
+        stored = self._select("SELECT key, offer, checksum FROM offers ORDER BY position", is_checked=True)
+        return dict(stored) | (self._held.offers if self._held else {})
+
+    def keep_offers(self, offers: Mapping[str, str], *, are_needed: bool) -> None:
+        """Add or replace offers, by key. Unless they are needed, a project that cannot be written goes without."""
+        self._change(_Changes(offers=dict(offers), needs_offers=are_needed))
+
     def remember(self, settings: Mapping[str, Any]) -> None:
         self._change(_Changes(settings=dict(settings)))
 
@@ -173,6 +192,8 @@ class Store:
         if self._held is not None:
             self._held.settings |= changes.settings
             self._held.kept_rows |= changes.kept_rows
+            self._held.offers |= changes.offers
+            self._held.needs_offers |= changes.needs_offers
             for action, entries in changes.actions.items():
                 self._held.actions.setdefault(action, entries)
         elif changes.are_the_users:
@@ -188,11 +209,23 @@ class Store:
                 settings = [(name, json.dumps(value)) for name, value in changes.settings.items()]
                 connection.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", settings)
                 connection.execute("UPDATE seal SET settings = ?", [settings_checksum(connection)])
+            offers = ((key, offer, checksum(key, offer)) for key, offer in changes.offers.items())
+            connection.executemany("INSERT OR REPLACE INTO offers (key, offer, checksum) VALUES (?, ?, ?)", offers)
             for action, entries in changes.actions.items():
                 if not connection.execute("SELECT 1 FROM log WHERE action = ?", [action]).fetchone():
                     _insert_entries(connection, entries)
             _insert_kept_rows(connection, changes.kept_rows)
         self._is_outdated = False
+
+    def _select(self, query: str, *, is_checked: bool = False) -> list[tuple]:
+        """The result of a query on a table that format 1 lacks. If `is_checked`, its last column is a checksum."""
+        if self._is_unmade:
+            return []
+        with self._database.reading() as (connection, version):
+            if version < 2:
+                return []
+            rows = connection.execute(query)
+            return list(verified(rows) if is_checked else rows)
 
     def _stored_settings(self) -> dict[str, Any]:
         with self._database.reading() as (connection, version):
@@ -212,17 +245,22 @@ class Store:
         with self._database.reading() as (connection, version):
             if not version:
                 return []
-            if not after and connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
-                raise DamageError
+            if not after:
+                _check_structure(connection, "log")
+            if not after and version > 1:
+                _check_structure(connection, "settings")
+                _check_structure(connection, "offers")
             source = "FROM log WHERE position > ? ORDER BY position"
+            rows: Iterable[tuple]
             if version == 1:
-                rows = connection.execute(f"SELECT {LOG_COLUMNS[1]} {source}", [after]).fetchall()
+                rows = connection.execute(f"SELECT {LOG_COLUMNS[1]} {source}", [after])
             else:
-                rows = list(verified(connection.execute(f"SELECT {LOG_COLUMNS[2]}, checksum {source}", [after])))
-                if after + len(rows) != _sealed(connection, "n_entries"):
-                    raise DamageError
-        self._n_stored = after + len(rows)
-        return [Entry(*row[1:]) for row in rows]
+                rows = verified(connection.execute(f"SELECT {LOG_COLUMNS[2]}, checksum {source}", [after]))
+            entries = [Entry._make(row[1:]) for row in rows]
+            if version > 1 and after + len(entries) != _sealed(connection, "n_entries"):
+                raise DamageError
+        self._n_stored = after + len(entries)
+        return entries
 
     def _stored_kept_rows(self, keys: Collection[str] | None) -> dict[str, KeptRow]:
         if self._is_unmade:
@@ -232,6 +270,7 @@ class Store:
                 return {}
             query = f"SELECT {', '.join(KeptRow._fields)}, checksum FROM kept_rows"
             if keys is None:
+                _check_structure(connection, "kept_rows")
                 rows = connection.execute(query).fetchall()
                 if len(rows) != _sealed(connection, "n_kept_rows"):
                     raise DamageError
@@ -246,6 +285,7 @@ def _insert_entries(connection: sqlite3.Connection, entries: list[Entry]) -> Non
     marks = ", ".join(["?"] * (len(Entry._fields) + 2))
     connection.executemany(f"INSERT INTO log ({LOG_COLUMNS[2]}, checksum) VALUES ({marks})", rows)
     connection.execute("UPDATE seal SET n_entries = n_entries + ?", [len(entries)])
+    connection.executemany("DELETE FROM offers WHERE key = ?", ([entry.key] for entry in entries if entry.offer))
 
 
 def _insert_kept_rows(connection: sqlite3.Connection, rows: Mapping[str, KeptRow]) -> None:
@@ -253,6 +293,11 @@ def _insert_kept_rows(connection: sqlite3.Connection, rows: Mapping[str, KeptRow
     marks = ", ".join(["?"] * (len(KeptRow._fields) + 1))
     connection.executemany(f"INSERT INTO kept_rows VALUES ({marks})", ((*row, checksum(*row)) for row in rows.values()))
     connection.execute("UPDATE seal SET n_kept_rows = n_kept_rows + ?", [len(rows) - n_replaced])
+
+
+def _check_structure(connection: sqlite3.Connection, table: str) -> None:
+    if connection.execute(f"PRAGMA integrity_check({table})").fetchone() != ("ok",):
+        raise DamageError
 
 
 def _check_settings(connection: sqlite3.Connection) -> None:

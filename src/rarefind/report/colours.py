@@ -1,7 +1,6 @@
 """The colour of each class, which the page and the report share."""
 
-from rarefind.project.history import History
-from rarefind.project.names import CLASS_KEYS
+from rarefind.project.history import CLASS_KEYS, History
 
 N_COLOURS = 16  # --class-0 to --class-15 in theme.css
 

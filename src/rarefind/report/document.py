@@ -2,19 +2,17 @@
 
 import base64
 import io
-import warnings
 from datetime import date
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 
-from rarefind.detection.leaks import LeakWarning
 from rarefind.discovery.outlook import ClassSummary
 from rarefind.errors import InputError
 from rarefind.project import summary
+from rarefind.project.cells import cell_texts
 from rarefind.project.session import Project
-from rarefind.report.cells import cell_texts
 from rarefind.report.colours import class_colours
 from rarefind.report.contrasts import Contrast, contrasts
 from rarefind.report.curves import discovery_curves
@@ -63,9 +61,7 @@ def report_html(project: Project) -> str:
         findings.append(section)
     quality: QualityText | None
     try:
-        with warnings.catch_warnings(action="ignore", category=LeakWarning):  # the report shows them
-            detector = project.discovery.detector()
-        quality = describe_detector(detector)
+        quality = describe_detector(project.detector())
         no_detector = None
     except InputError as error:
         quality, no_detector = None, str(error)

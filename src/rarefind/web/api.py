@@ -4,8 +4,8 @@ import json
 import logging
 import tempfile
 import threading
-import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 
 from rarefind import report
 from rarefind.errors import InputError
-from rarefind.project.names import note_text
+from rarefind.project.history import note_text
 from rarefind.project.session import Answer, Project
 from rarefind.project.sheets import csv_bytes, label_sheet
 from rarefind.project.store import StoreError
@@ -64,6 +64,9 @@ class Fields:
         return self.required("action", str)
 
 
+Call = Callable[[Fields], Json | bytes]
+
+
 class Api:
     """Saving and asking are separate requests, so an answer is confirmed even if the next question fails."""
 
@@ -71,15 +74,15 @@ class Api:
         self._project = project
         self._views = Views(project)
         self._lock = threading.Lock()
+        self._slow_lock = threading.Lock()  # for training and the report, which work on a snapshot
         self._model: bytes | None = None
 
     def application(self, prefix: str) -> Starlette:
         reads = self.table, self.state, self.question, self.row, self.overview, self.find
         changes = self.answer, self.note, self.forget, self.undo, self.rename, self.mark
-        files = self.labels, self.report, self.train, self.model
-        routes = [
-            Route(f"/api/{call.__name__}", self._endpoint(call), methods=["POST"]) for call in reads + changes + files
-        ]
+        calls = {call.__name__: self._locked(call) for call in (*reads, *changes, self.labels, self.model)}
+        calls |= {"report": self.report, "train": self.train}
+        routes = [Route(f"/api/{name}", _endpoint(name, call), methods=["POST"]) for name, call in calls.items()]
         page = Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
         theme = Route("/theme.css", lambda request: FileResponse(Path(report.__file__).with_name("theme.css")))
         return Starlette(routes=[Mount(prefix, routes=[*routes, theme, page])])
@@ -170,14 +173,14 @@ class Api:
     def report(self, fields: Fields) -> bytes:
         from rarefind.report.document import report_html
 
-        return report_html(self._project).encode()
+        with self._snapshot() as project:
+            return report_html(project).encode()
 
     def train(self, fields: Fields) -> Json:
-        from rarefind.detection.leaks import LeakWarning
         from rarefind.report.quality import describe_detector
 
-        with warnings.catch_warnings(action="ignore", category=LeakWarning):  # the page shows them
-            detector = self._project.discovery.detector()
+        with self._snapshot() as project:
+            detector = project.detector()
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "detector.model")
             detector.save(path)
@@ -192,22 +195,38 @@ class Api:
     def _is_repeated(self, fields: Fields) -> bool:
         return fields.action in self._project.history.actions
 
-    def _endpoint(self, call: Callable[[Fields], Json | bytes]) -> Callable[[Request], Awaitable[Response]]:
-        def respond(body: bytes) -> Response:
-            try:
-                with self._lock:
-                    self._project.refresh()
-                    result = call(Fields(body))
-            except InputError as error:
-                return JSONResponse({"error": str(error)}, 507 if isinstance(error, StoreError) else 400)
-            except Exception as error:  # the page shows it, and labelling can go on
-                logging.getLogger(__name__).exception("%s failed", call.__name__)
-                return JSONResponse({"error": f"{type(error).__name__}: {error}"}, 500)
-            if isinstance(result, bytes):
-                return Response(result, media_type="application/octet-stream")
-            return JSONResponse(result)
+    def _locked(self, call: Call) -> Call:
+        def locked(fields: Fields) -> Json | bytes:
+            with self._lock:
+                self._project.refresh()
+                return call(fields)
 
-        async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(respond, await request.body())
+        return locked
 
-        return endpoint
+    @contextmanager
+    def _snapshot(self) -> Iterator[Project]:
+        """The project as it is now, for slow work during which answers must go on being saved."""
+        with self._slow_lock:
+            with self._lock:
+                self._project.refresh()
+                snapshot = self._project.snapshot()
+            yield snapshot
+
+
+def _endpoint(name: str, call: Call) -> Callable[[Request], Awaitable[Response]]:
+    def respond(body: bytes) -> Response:
+        try:
+            result = call(Fields(body))
+        except InputError as error:
+            return JSONResponse({"error": str(error)}, 507 if isinstance(error, StoreError) else 400)
+        except Exception as error:  # the page shows it, and labelling can go on
+            logging.getLogger(__name__).exception("%s failed", name)
+            return JSONResponse({"error": f"{type(error).__name__}: {error}"}, 500)
+        if isinstance(result, bytes):
+            return Response(result, media_type="application/octet-stream")
+        return JSONResponse(result)
+
+    async def endpoint(request: Request) -> Response:
+        return await run_in_threadpool(respond, await request.body())
+
+    return endpoint

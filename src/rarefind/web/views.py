@@ -11,10 +11,10 @@ import polars as pl
 from rarefind.discovery.explain import UNUSUAL_SHARE, ColumnFinding, Explanation
 from rarefind.discovery.goals import GOALS, GoalName
 from rarefind.frames.convert import plain_name
+from rarefind.project.cells import cell_texts
 from rarefind.project.history import History, describe
 from rarefind.project.session import Project
 from rarefind.project.summary import advice, audit_result, progress
-from rarefind.report.cells import cell_texts
 from rarefind.report.colours import class_colours
 from rarefind.report.histograms import Histograms
 from rarefind.report.table_map import TableMap

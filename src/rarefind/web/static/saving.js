@@ -6,8 +6,8 @@ import { clearFailure, showFailure } from "./messages.js";
 import { drafts } from "./notes.js";
 import { Refused, Unreachable, request } from "./server.js";
 
-const SLOW_MILLISECONDS = 4000; // a save takes a few, unless the server is training a detector or is suspended
-const SLOW = "rarefind has not replied yet. If it is not training or writing a report, look at its terminal.";
+const SLOW_MILLISECONDS = 4000; // a save takes a few, unless the server is suspended or the project is locked
+const SLOW = "rarefind has not replied yet. Look at its terminal.";
 const CUT_SHORT = "The page was reloaded before rarefind had confirmed it.";
 
 // The changes that are not confirmed, by subject. One stays here until it is saved, replaced or discarded.
