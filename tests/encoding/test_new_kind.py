@@ -49,7 +49,9 @@ def test_it_is_explained_and_reported(table):
     discovery = rarefind.Discovery(table, labels={0: "inside", 998: "outside", 999: "outside"})
     pool = discovery.pool
     assert f"source is {table['source'][997]}" in discovery.explain(997).reason
-    assert contrasts(pool, TableMap(pool), discovery.labels)["outside"][0].column == "source"
+    contrast = contrasts(pool, TableMap(pool), discovery.labels)["outside"][0]
+    assert contrast.column == "source"
+    assert (contrast.in_class, contrast.elsewhere) == ("octet 0 is typically 203", "octet 0 is typically 10")
     assert Histograms(table, pool.encoder.columns_)["source"] is None
 
 
@@ -67,3 +69,12 @@ def test_a_block_keeps_its_geometry_and_takes_its_weight(table, monkeypatch):
     encoder = Encoder(ignore="size").fit(table)
     view = robust_view(encoder.transform({"source": ["10.0.0.0", "10.0.30.40"]}), encoder.is_indicator_)
     assert_allclose(np.linalg.norm(view[0] - view[1]), 0.5, rtol=1e-6)
+
+
+def test_a_reading_may_be_truth_values_with_gaps(table, monkeypatch):
+    monkeypatch.setattr(Address, "parts", lambda self: [Part("outside")])
+    monkeypatch.setattr(Address, "read", lambda self, cells: [cells.str.starts_with("203.")])
+    table = table.select(pl.when(pl.int_range(1_000) > 0).then("source"))
+    encoder = Encoder().fit(table)
+    matrix = encoder.transform(table)[:, np.argsort([feature.kind for feature in encoder.features_])]
+    assert_array_equal(matrix[[0, 1, 999]], [[1, 0], [0, 0], [0, 1]])

@@ -14,6 +14,7 @@ from rarefind.encoding.kinds.counter import Counter
 from rarefind.encoding.kinds.identifier import Identifier
 from rarefind.encoding.kinds.presence import Presence
 from rarefind.encoding.kinds.protocol import Column, Part
+from rarefind.encoding.readings import as_numbers
 from rarefind.encoding.scaling import Scale, fit_scale
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import series_of
@@ -96,9 +97,7 @@ def _fit_scales(column: Column, cells: pl.Series) -> ColumnFit:
     scales: list[Scale | None] = []
     gaps = b""
     for part, reading in zip(parts, column.read(cells), strict=True):
-        values = reading.to_numpy()
-        if values.dtype.kind not in "fiu":  # truth values
-            values = reading.cast(pl.Float64).to_numpy()
+        values = as_numbers(reading).to_numpy()
         if values.dtype.kind == "f" and (is_gap := np.isnan(values)).any():
             values = values[~is_gap]
             if not scales and len(values):

@@ -15,25 +15,29 @@ from rarefind.compute.blocks import run_blocks
 from rarefind.encoding.digests import LEAST_BITS, cut, digests_of
 
 GRAM = 4  # letters; alone, it classified as well as 3 to 5 together, with a third of the terms to collide
+UNSPACED_GRAM = 3  # in Thai and its neighbours, whose words are short and have no spaces to mark their ends
 SYLLABIC_GRAM = 2  # where a character is a syllable, two are a usual word
 WORD_WEIGHT = 0.5  # beside each of its n-grams, which already say most of what the word does
-LONGEST_RUN = 40  # characters; a longer run of letters is split, since slicing it costs the square of its length
+LONGEST_RUN = 40  # characters; a longer word is cut and a longer clause split, since slicing costs the length squared
 LEAST_COUNT = 2  # texts; a term of one text alone ties it to no other
 MOST_TERMS = 30_000  # some 400 kB in a model file
 UNKNOWN_SHARE = 8  # one bucket in so many is kept for unknown terms, which then blur no known one
 BLOCK_TEXTS = 4096
 
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}"
-_LETTER = rf"[\p{{L}}\p{{M}}--[{_SYLLABIC}]]"
-_ALPHABETIC = rf"{_LETTER}{{1,{LONGEST_RUN}}}(?:'{_LETTER}{{1,4}}\b)?"  # with an ending such as 's or 'll
+_UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[\p{{L}}--[{_SYLLABIC}{_UNSPACED}]]"
+_SPACED_WORD = rf"{_LETTER}[{_LETTER}\p{{M}}]*(?:'[a-z]+)?"  # with an ending such as 's or 'll
 _SYMBOL = r"[\p{So}\p{Sc}]"  # emoji and currency signs
-_WORD = rf"\p{{Han}}|\p{{Hiragana}}+|[\p{{Katakana}}ー]+|\p{{Hangul}}+|{_ALPHABETIC}|{_SYMBOL}"
-_RUN = rf"[{_SYLLABIC}]{{1,{LONGEST_RUN}}}|{_ALPHABETIC}|{_SYMBOL}"
+_OTHER = rf"{_SPACED_WORD}|[{_UNSPACED}]{{1,{LONGEST_RUN}}}|{_SYMBOL}"
+_WORD = rf"\p{{Han}}|\p{{Hiragana}}+|[\p{{Katakana}}ー]+|\p{{Hangul}}+|{_OTHER}"
+_RUN = rf"[{_SYLLABIC}]{{1,{LONGEST_RUN}}}|{_OTHER}"
 
 
 def words_of(plain: pl.Series) -> pl.Series:
     """Each folded text's words in order. A Chinese character or an emoji is one, and a number is none."""
-    return plain.str.replace_all("’", "'", literal=True).str.extract_all(_WORD)
+    words = plain.str.replace_all("’", "'", literal=True).str.extract_all(_WORD)
+    return words.list.eval(pl.element().str.head(LONGEST_RUN))
 
 
 class Vocabulary(NamedTuple):
@@ -101,6 +105,7 @@ class _Terms(NamedTuple):
 def _terms_of(plain: pl.Series) -> _Terms:
     """Texts are split into runs of letters, and only the distinct runs into terms."""
     found = pl.LazyFrame({"text": plain}).select(run=_runs(pl.col("text"))).with_row_index("text").explode("run")
+    found = found.with_columns(pl.col("run").str.head(LONGEST_RUN))
     runs = found.with_columns(position=pl.col("run").rank("dense") - 1).collect(engine="in-memory")
     distinct = runs.lazy().unique("position").select("position", "run")
     words = distinct.select("position", term=pl.col("run").str.extract_all(_WORD)).explode("term").drop_nulls()
@@ -122,12 +127,14 @@ def _terms_of(plain: pl.Series) -> _Terms:
 def _runs(text: pl.Expr) -> pl.Expr:
     """A text without letters, such as "???", is one run."""
     runs = text.str.replace_all("’", "'", literal=True).str.extract_all(_RUN)
-    return pl.when(text.str.contains(_RUN)).then(runs).otherwise(pl.concat_list(text.str.head(LONGEST_RUN)))
+    return pl.when(text.str.contains(_RUN)).then(runs).otherwise(pl.concat_list(text))
 
 
 def _grams(runs: pl.LazyFrame) -> pl.LazyFrame:
     """The n-grams of each run, with a space at either end so that beginnings and endings count."""
-    size = pl.when(pl.col("run").str.contains(f"^[{_SYLLABIC}]")).then(SYLLABIC_GRAM).otherwise(GRAM)
+    is_syllabic = pl.col("run").str.contains(f"^[{_SYLLABIC}]")
+    is_unspaced = pl.col("run").str.contains(f"^[{_UNSPACED}]")
+    size = pl.when(is_syllabic).then(SYLLABIC_GRAM).when(is_unspaced).then(UNSPACED_GRAM).otherwise(GRAM)
     padded = runs.with_columns(size=size, run=" " + pl.col("run") + " ")
     n_grams = (pl.col("run").str.len_chars().cast(pl.Int32) - pl.col("size") + 1).clip(lower_bound=1)
     starts = padded.with_columns(start=pl.int_ranges(n_grams)).explode("start")

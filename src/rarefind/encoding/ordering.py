@@ -12,7 +12,7 @@ import polars as pl
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.layout import Layout
 from rarefind.encoding.points import group_rows
-from rarefind.encoding.readings import ColumnReader, Readings, key_or_readings
+from rarefind.encoding.readings import ColumnReader, Readings, as_numbers, key_or_readings
 from rarefind.frames.convert import series_of
 from rarefind.frames.mixing import number_bits
 
@@ -70,7 +70,7 @@ def _checksums_of_ties(
 
 
 def _checksums(column: Column, cells: pl.Series) -> tuple[int, int]:
-    readings = [reading.to_numpy() for reading in key_or_readings(column, cells)]
+    readings = [as_numbers(reading).to_numpy() for reading in key_or_readings(column, cells)]
     of_values = 0
     for reading in readings:
         of_values = zlib.crc32(number_bits(reading).data, of_values)

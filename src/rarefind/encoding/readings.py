@@ -143,7 +143,14 @@ def _is_optional(column: Column) -> bool:
 
 
 def _joined(readings: list[pl.Series]) -> Readings:
-    return Readings(pl.DataFrame({str(j): reading for j, reading in enumerate(readings)}))
+    return Readings(pl.DataFrame({str(j): as_numbers(reading) for j, reading in enumerate(readings)}))
+
+
+def as_numbers(reading: pl.Series) -> pl.Series:
+    """NumPy has no truth values with gaps."""
+    if reading.dtype == pl.Boolean:
+        return reading.cast(pl.Float32)
+    return reading
 
 
 def _read_as_series(column: Column, cell: Any) -> list[float]:

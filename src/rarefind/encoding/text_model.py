@@ -12,6 +12,7 @@ import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -48,8 +49,8 @@ class TextModel:
     """`files` has the SHA-256 of the tokenizer's file and of the network's. `revision` is empty for a folder."""
 
     def __init__(self, name: str, folder: Path, network: str, revision: str) -> None:
-        onnxruntime = require("onnxruntime", extra="text", purpose="embedding text")
-        tokenizers = require("tokenizers", extra="text", purpose="embedding text")
+        onnxruntime = _library("onnxruntime")
+        tokenizers = _library("tokenizers")
         self.name = name
         self.revision = revision
         onnxruntime.disable_telemetry_events()
@@ -147,8 +148,9 @@ def _loaded(name: str, folder: Path, network: str, revision: str, stamps: tuple[
 
 def _from_hub(name: str, networks: Sequence[str], revision: str) -> tuple[Path, str]:
     """The model's folder in Hugging Face's cache, and its network's file. A copy that is there needs no connection."""
-    hub = require("huggingface_hub", extra="text", purpose="embedding text")
-    require("onnxruntime", extra="text", purpose="embedding text")  # before a download that would be in vain
+    hub = _library("huggingface_hub")
+    _library("onnxruntime")  # without these two, a download would be in vain
+    _library("tokenizers")
 
     def fetch(file: str, revision: str, *, is_local: bool) -> Path | None:
         try:
@@ -173,6 +175,10 @@ def _from_hub(name: str, networks: Sequence[str], revision: str) -> tuple[Path, 
             f"check the name and the connection, or put the two in a folder and pass {_folder_option()}"
         )
     return found
+
+
+def _library(name: str) -> ModuleType:
+    return require(name, extra="text", purpose="embedding text")
 
 
 def _folder_option() -> str:

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import Candidate
-from rarefind.encoding.display import most_frequent, share_in_words
+from rarefind.encoding.display import most_frequent, rounded, share_in_words
 from rarefind.encoding.findings import Finding
 from rarefind.encoding.histograms import Histogram
 from rarefind.encoding.scaling import Scale
@@ -159,10 +159,25 @@ class Column:
         return None
 
     def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
-        """A few words each on a class's cells and on the others, which differ in `feature`."""
+        """A few words each on a class's cells and on the others, which differ in `feature`.
+
+        By default they give the median of that part, if it is one of several, and else the commonest cell.
+        """
+        part = feature.part
+        if part.name is not None and not (part.is_linear or part.radius or part.levels):
+            position = self.parts().index(part)
+            in_class, elsewhere = (_median_in_words(part, self.read(cells)[position]) for cells in (own, rest))
+            return in_class, elsewhere
         value, _ = most_frequent(own)
         return share_in_words(value, own), share_in_words(value, rest)
 
     def histogram(self, cells: pl.Series, sample: pl.Series) -> Histogram | None:
         """The column's picture on the page. `sample` is some of the cells."""
         return None
+
+
+def _median_in_words(part: Part, reading: pl.Series) -> str:
+    values = reading.cast(pl.Float64).fill_nan(None).drop_nulls().sort()
+    if values.is_empty():
+        return "empty"
+    return f"{part.kind} {part.name} is typically {rounded(values[len(values) // 2])}"

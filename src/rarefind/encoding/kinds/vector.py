@@ -53,7 +53,8 @@ class Vector(Parsed):
 
     def _measure(self, matrix: np.ndarray) -> None:
         """Set the centre and the radius, if these rows look like an embedding's."""
-        rows = matrix[(np.abs(matrix) < LARGEST).all(axis=1)].astype(np.float64)  # also without gaps
+        rows = matrix.astype(np.float64)
+        rows = rows[(np.abs(rows) < LARGEST).all(axis=1)]  # also without gaps
         if len(rows) < len(matrix) / 2 or _have_mixed_units(rows):
             return
         center = np.median(rows, axis=0)
