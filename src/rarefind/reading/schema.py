@@ -3,6 +3,7 @@
 import math
 from collections.abc import Container
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -69,17 +70,15 @@ class Schema:
         return is_number and known.decimal != "," and known.unit in ("", NO_UNIT) and not DATE_NAME.search(name)
 
     def _remember_plain(self, text: pl.Series, values: pl.Series) -> None:
-        is_float = values.dtype == pl.Float64
-        if values.null_count() == len(values) and not is_float:
+        name = text.name
+        dtype = values.dtype
+        is_float = isinstance(dtype, pl.Float64)
+        n_gaps = values.null_count()
+        if not is_float and n_gaps == len(values):
             return
-        if values.null_count() == text.null_count():
-            self.number_types[text.name] = values.dtype
-        known = self.formats.get(text.name, UNKNOWN)._replace(kind="number")
-        if is_float:
-            known = known._replace(decimal=".")
-        if not (known.format1 or self.given.format1):
-            known = known._replace(unit=NO_UNIT)
-        self.formats[text.name] = known
+        if not n_gaps or n_gaps == text.null_count():
+            self.number_types[name] = dtype
+        self.formats[name] = _plain_format(self.formats.get(name, UNKNOWN), is_float, self.given.format1)
 
     def learn(self, chunk: pl.DataFrame) -> tuple[dict[str, Typed], list[pl.Series]]:
         """The text columns that can be typed by what they hold, and the ones that are ambiguous."""
@@ -203,6 +202,16 @@ class Schema:
         if was_text and math.isnan(column.sum()):
             return column.fill_nan(None)
         return column
+
+
+@lru_cache  # thousands of columns share a few formats
+def _plain_format(known: Format, is_float: bool, format1: bool) -> Format:
+    known = known._replace(kind="number")
+    if is_float:
+        known = known._replace(decimal=".")
+    if not (known.format1 or format1):
+        known = known._replace(unit=NO_UNIT)
+    return known
 
 
 def _the_one(choices: set[str]) -> str:

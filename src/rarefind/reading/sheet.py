@@ -1,6 +1,7 @@
 """The rows of a text file or a workbook, each with its line, and what the guesses about them share."""
 
 import re
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,8 @@ def figure_columns(rows: list[list[str]]) -> list[int]:
     """The columns that hold mostly numbers or dates."""
     found = []
     for j in range(min(LOOKED_AT, max(map(len, rows), default=0))):
-        cells = [row[j] for row in rows if j < len(row) and has_value(row[j])]
-        if sum(map(is_figure, cells)) > len(cells) / 2:
+        cells = [row[j].strip() for row in rows if j < len(row)]
+        others = list(filterfalse(_FIGURE.fullmatch, cells))
+        if len(cells) - len(others) > sum(map(has_value, others)):
             found.append(j)
     return found

@@ -20,6 +20,9 @@ END_ROWS = 5  # at the bottom, where a total needs no name and a mean may follow
 USUAL_ROWS = 20  # enough to show which columns hold figures, and which are seldom empty
 SUMMED_COLUMNS = 16  # enough to rule out chance
 MOST_GROUPS = 1_000  # earlier totals that a total may reach back to, beside the table's start
+# Of its figures, in which a long table's total stands out at least. With signed numbers, an ordinary row does so in one
+# of 16 columns in about one table of two, and each such row costs a second pass.
+OUTSIZE_SHARE = 0.2
 FEWEST_UNMARKED = 6  # rows to add up for a row with neither name nor gap; 1, 2, 3, 6 happens by chance
 
 _TOTAL = r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|suma|somme|gesamt[a-z]*)"
@@ -100,7 +103,8 @@ def _outsize_rows(chunk: pl.DataFrame, ends: list[int], columns: list[int]) -> s
             is_large = np.abs(row) >= (1 - TOLERANCE) * np.abs(near.sum(axis=0))
         is_too_small = ~is_large & (row != 0) & (near >= 0).all(axis=0)
         stands_out = is_large & (np.abs(row) > np.abs(near).max(axis=0)) & (np.count_nonzero(near, axis=0) > 1)
-        if stands_out.any() and not is_too_small.any():
+        n_needed = OUTSIZE_SHARE * np.count_nonzero(row) if len(chunk) > TOP_ROWS else 0
+        if np.count_nonzero(stands_out) > n_needed and not is_too_small.any():
             found.add(position)
     return found
 
