@@ -25,6 +25,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import scipy.io
+import scipy.sparse
 import xlsxwriter
 
 from rarefind.errors import InputError
@@ -32,6 +34,7 @@ from rarefind.reading.table import load_table, read_batches
 
 MEMORY_CAP = 3 * 2**30
 HANG_SECONDS = 60  # a case takes a tenth of a second; the first also loads the libraries
+KNOWN_ABORTS = ["mat"]  # run only by name: SciPy 1.17 crashes on a wrong type code in an element's tag
 
 CELLS = {
     "number": ["1.234,50 €", "-12,25 €", "(7,00 €)", "1 200 €"],
@@ -52,6 +55,18 @@ PIECES = [
     *["9" * 19, "9" * 400, "1e999", "-0", "NaN", "null", "Total", "0000", "9999", "24:00", "+99:99", "days", "\\ud800"],
     *["[" * 500, '{"a":' * 500, "XFD1048576", "^a$", "*", '""', "\r\n"],
 ]
+TEXTS = {
+    "log": b"2024-01-31 09:30:00,123 INFO up\n\n2024-01-31 09:30:01,456 ERROR down, why\nOops\n\tat a.b\n" * 3,
+    "barred-log": b"20240131-09:30:00:1|app|up again\n20240131-09:30:01:2|app|state a|b\n" * 3,
+    "zeek": b"#separator \\x09\n#fields\tts\tuid\tok\tn\n#types\ttime\tstring\tbool\tport\n"
+    b"1.5\tC1\tT\t80\n2.5\t-\tF\t-\n#close\t2024\n",
+    "comments": b"# made, by hand\n#\n# a b c\n1  2 3.5\n# again\n 4 5 6.5 \n7 8 9.5\n",
+    "r": b'"a" "b"\n"r 1" 1 2\n"r 2" 3 4\n',
+    "orange": b"a\tb\nc\td\n\tclass\n1.5\tx\n2.5\ty\n",
+    "arff": b"@relation r\n@attribute a real\n@attribute b {x,'y z'}\n@data\n1.5,x\n?,'y z'\n",
+    "libsvm": b"1 1:0.5 3:2\n-1 2:1.5\n1 1:1 200:4\n",
+    "mtx": b"%%MatrixMarket matrix coordinate real general\n3 4 2\n1 1 0.5\n3 4 2\n",
+}
 
 
 def samples():
@@ -79,18 +94,35 @@ def samples():
         "xz": lzma.compress(table),
         "jsonl": typed.write_ndjson().encode(),
         "json": typed.write_json().encode(),
+        "wrapper": b'{"n": 4, "page": {"rows": %s}}' % typed.write_json().encode(),
+        **TEXTS,
     }
     writers = {
         "parquet": lambda file: typed.write_parquet(file, compression="uncompressed"),
         "arrow": typed.write_ipc,
         "npy": lambda file: np.save(file, np.arange(12.0).reshape(4, 3)),
         "xlsx": _write_workbook,
+        "zip": lambda file: _write_zip(file, table),
+        "npz": lambda file: np.savez(file, X=np.eye(3), y=np.arange(3)),
+        "sparse-npz": lambda file: scipy.sparse.save_npz(file, scipy.sparse.csr_array(np.eye(3)), compressed=False),
+        "mat": _write_mat,
     }
     for name, write in writers.items():
         file = io.BytesIO()
         write(file)
         files[name] = file.getvalue()
     return files
+
+
+def _write_zip(file, table):
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("table.csv"), table, zipfile.ZIP_DEFLATED)
+
+
+def _write_mat(file):
+    scipy.io.savemat(file, {"X": scipy.sparse.csc_array(np.eye(3)), "y": np.arange(3), "s": {"a": "b"}})
+    file.seek(0)
+    file.write(b"MATLAB 5.0 MAT-file".ljust(116))  # in place of today's date
 
 
 def _write_workbook(file):
@@ -126,10 +158,10 @@ def mutated(content, rng):
 
 
 def with_mutated_member(content, rng):
-    """A workbook's checksums would stop nearly every change to its own bytes."""
+    """An archive's checksums would stop nearly every change to its own bytes."""
     result = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w") as new:
-        chosen = rng.choice(["xl/worksheets/sheet1.xml"] * 5 + old.namelist())
+        chosen = rng.choice([name for name in old.namelist() if "/sheet1" in name] * 5 + old.namelist())
         for member in old.infolist():
             data = old.read(member)
             new.writestr(member, mutated(data, rng) if member.filename == chosen else data)
@@ -151,8 +183,8 @@ def case(files, kinds, seed, number):
     kind = rng.choice(kinds)
     if kind == "cells":
         return kind, with_mutated_cells(rng)
-    if kind == "xlsx-member":
-        return kind, with_mutated_member(files["xlsx"], rng)
+    if kind.endswith("-member"):
+        return kind, with_mutated_member(files[kind.removesuffix("-member")], rng)
     return kind, mutated(files[kind], rng)
 
 
@@ -219,7 +251,15 @@ class Reader:
 def fuzz(folder, *, seed, kinds=None, n_cases=sys.maxsize, seconds=float("inf")):
     """Yield each case's file and its failure, which is None if all went well. Only the files that fail are kept."""
     files = samples()
-    kinds = kinds or [*files, "xlsx-member", "cells", "cells", "cells"]
+    kinds = kinds or [
+        *(kind for kind in files if kind not in KNOWN_ABORTS),
+        "xlsx-member",
+        "npz-member",
+        "sparse-npz-member",
+        "cells",
+        "cells",
+        "cells",
+    ]
     reader = Reader()
     deadline = time.monotonic() + seconds
     try:

@@ -14,17 +14,25 @@ from rarefind.reading.sheet import count_filled, figure_columns, has_value, is_f
 
 DETAIL_ROWS = 10  # the details of an export end with a blank line, within this many
 FEWEST_HEADINGS = 5  # five numbers are in order by chance once in 60 rows
+ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "t", "time"}
+ORANGE_ROLES = {"c", "class", "m", "meta", "w", "weight", "i", "ignore"}
 
 
-def find_header(rows: list[list[str]], lines: list[int], header: int | None, notes: Notes) -> tuple[list[str], int]:
-    """The column names, and the number of rows before the data. `header` counts from 1, and 0 means none."""
+def find_header(
+    rows: list[list[str]], lines: list[int], header: int | None, notes: Notes, n_comments: int = 0
+) -> tuple[list[str], int]:
+    """The column names, and the number of rows before the data. `header` counts from 1, and 0 means none.
+
+    The first `n_comments` rows are known to be above the table.
+    """
     filled = [i for i, row in enumerate(rows) if count_filled(row)]
     if not filled:
         raise InputError("the file is empty")
     if header is None:
-        start, is_names = _guess_header(rows, notes)
+        start, is_names = _guess_header(rows[n_comments:], notes)
+        start += n_comments
     elif header == 0:
-        start = filled[0]
+        start = next(i for i in filled if i >= n_comments)
         is_names = False
     elif header - 1 in filled:
         start = header - 1
@@ -41,9 +49,32 @@ def find_header(rows: list[list[str]], lines: list[int], header: int | None, not
     return unique_names(unguarded(names)), start + 1
 
 
+def has_row_names(n_names: int, rows: list[list[str]]) -> bool:
+    """Whether each row starts with a name of its own that has no heading, as R's `write.table` writes them."""
+    if not rows or any(len(row) != n_names + 1 for row in rows) or not any(row[-1].strip() for row in rows):
+        return False
+    return len({row[0] for row in rows} - {""}) == len(rows)
+
+
+def is_orange_header(rows: list[list[str]], width: int) -> bool:
+    """Whether two rows below the names hold the columns' types and roles, as in Orange's .tab files."""
+    if len(rows) < 2 or len(rows[0]) != width:
+        return False
+    types, roles = rows
+    n_typed = sum(cell.strip() in ORANGE_TYPES for cell in types)
+    if not n_typed or not all(cell.strip() in ORANGE_TYPES or " " in cell or not cell for cell in types):
+        return False  # a discrete column may list its values
+    words = " ".join(roles).split()
+    has_gap = count_filled(roles) < width  # a row of data may be all "c" and "d", or all "m"
+    return has_gap and n_typed > width / 4 and all(word in ORANGE_ROLES or "=" in word for word in words)
+
+
 def _guess_header(rows: list[list[str]], notes: Notes) -> tuple[int, bool]:
     """The first row of the table, and whether it holds names."""
     start, later = _first_row(rows)
+    is_below_summary = bool(later) and _is_summary(rows[start], [rows[i] for i in later])
+    if is_below_summary:
+        start, *later = later
     first = rows[start]
     data = [rows[i] for i in later]
     columns = [j for j in figure_columns(data) if j < len(first) and has_value(first[j])]
@@ -53,12 +84,21 @@ def _guess_header(rows: list[list[str]], notes: Notes) -> tuple[int, bool]:
     if _are_headings([first[j] for j in columns], below):
         notes.guesses.append(f"took {shown(first)} for the column names; {option('header', 0)} keeps it as data")
         return start, True
-    if start and count_filled(rows[start - 1]) and not rows[start - 1][0].startswith(("#", "sep=")):
+    above = rows[start - 1] if start and not is_below_summary else []
+    if count_filled(above) and not above[0].startswith(("#", "sep=")):
         return start - 1, True
     notes.guesses.append(
         f"the first line looks like data, so the columns are x0, x1, ...; {option('header', 1)} makes it names"
     )
     return start, False
+
+
+def _is_summary(row: list[str], data: list[list[str]]) -> bool:
+    """Whether a row is a record of another kind, such as a statement's account: shorter, with figures elsewhere."""
+    if len(data) < 2 or len(row) + 1 >= min(map(len, data)):
+        return False
+    own = {j for j, cell in enumerate(row) if is_figure(cell)}
+    return bool(own - set(figure_columns(data)))
 
 
 def _first_row(rows: list[list[str]]) -> tuple[int, list[int]]:

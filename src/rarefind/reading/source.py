@@ -31,6 +31,7 @@ class Source(ABC):
     """A file format. It splits a file into cells, and leaves text as text for `Schema` to type."""
 
     separator = ""  # between cells, where there is one; it hints at the decimal mark
+    is_streamed = False  # it reads through `File.open` alone, so the file may lie in a zip archive
 
     def __init__(self, file: File) -> None:
         self.file = file

@@ -18,13 +18,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from rarefind.errors import InputError
+from rarefind.errors import InputError, option
 from rarefind.limits import MAX_CELL_BYTES
+from rarefind.reading.options import NO_SEPARATOR
 
 if TYPE_CHECKING:
     from _csv import Reader
 
 QUOTE = ord('"')
+SPACE = ord(" ")
 CR = ord("\r")
 LF = ord("\n")
 
@@ -53,8 +55,16 @@ class Splitter:
 
     def regular_block(self, text: bytes, names: list[str], types: Mapping[str, pl.DataType]) -> Block | None:
         """polars' reading of whole lines, unless it may be wrong."""
-        if self.separator == " " or not self.separator.isascii():
+        if not self.separator.isascii():
             return None
+        if self.separator == " " and b'"' not in text:
+            block = self._regular_block(_single_spaced(text), names, types)
+            return block and block._replace(n_bytes=len(text))  # without quotes, every line is a whole row
+        if self.separator == " " and _single_spaced(text) != text:
+            return None
+        return self._regular_block(text, names, types)
+
+    def _regular_block(self, text: bytes, names: list[str], types: Mapping[str, pl.DataType]) -> Block | None:
         line_end = b"\n" if b"\n" in text else b"\r"
         # A line end in front gives every quote a byte before it, and keeps polars from seeing a compressed stream.
         data = line_end + text if text.endswith(line_end) else line_end + text + line_end
@@ -195,4 +205,19 @@ class Splitter:
             problem = f"a cell is over the limit of {MAX_CELL_BYTES:,} bytes, or a quote is never closed"
         else:
             problem = 'a quoted cell is not closed where it should be; close it, and write a quote inside it as ""'
+        if self.separator == " ":
+            problem += f"; or set {option('separator', NO_SEPARATOR)} to make each line a row"
         return InputError(f"{self.path}, line {line:,}: {problem}")
+
+
+def _single_spaced(text: bytes) -> bytes:
+    """Lines with one space between their cells, and none at their ends."""
+    codes = np.frombuffer(b"\n" + text + b"\n", np.uint8)
+    is_low = codes <= SPACE  # spaces and line ends; other control codes are rare, and take the longer way
+    if not (is_low[1:-1] & is_low[:-2]).any() and codes[-2] != SPACE:
+        return text
+    is_space = codes == SPACE
+    is_end = (codes == LF) | (codes == CR)
+    codes = codes[np.append(True, ~(is_space[1:] & (is_space | is_end)[:-1]))]
+    is_end = (codes == LF) | (codes == CR)
+    return codes[np.append(~((codes[:-1] == SPACE) & is_end[1:]), True)][1:-1].tobytes()

@@ -1,4 +1,4 @@
-"""JSON objects as rows: one on each line, or all in one array."""
+"""JSON objects as rows: one on each line, or all in one array, which an object may wrap."""
 
 import json
 import re
@@ -15,7 +15,9 @@ from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
 from rarefind.frames.mixing import mix
 from rarefind.limits import check_width
-from rarefind.reading.file import File
+from rarefind.reading.choosing import chosen_table
+from rarefind.reading.file import HEAD_BYTES, File
+from rarefind.reading.notes import Notes
 from rarefind.reading.source import Request, Source
 
 DEEPEST = 32  # levels of nesting; polars' memory grows so fast with them that a few hundred end the process
@@ -25,6 +27,9 @@ SAMPLED_BYTES = 1_024  # in a stretch, which holds some dozens of names
 SAMPLED_ONE_IN = 8  # stretches; counting the names in all of them makes reading a fifth slower
 PYTHON_GROWTH = 10  # memory for each byte of JSON, as Python objects
 
+_OBJECT = re.compile(rb'\s*\{\s*["}]')
+_ARRAY = re.compile(rb'\s*\[\s*(\{\s*["}]|[\["]|\]\s*$)')
+
 
 class JsonLines(Source):
     """polars parses each block: with Python's `json` alone, reading 100,000 orders took 3.6 times as long.
@@ -33,9 +38,11 @@ class JsonLines(Source):
     field that is a list in one row and not in another.
     """
 
+    is_streamed = True
+
     @staticmethod
     def recognises(file: File) -> bool:
-        return bool(re.match(r'\s*\{\s*["}]', file.first_lines))
+        return bool(_OBJECT.match(_start(file)))
 
     def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
         path = self.file.path
@@ -57,16 +64,78 @@ class JsonLines(Source):
             yield _with_absent_fields(frame, seen, path)
 
 
-class JsonArray(Source):
+class JsonDocument(Source):
+    """One array of rows, or one object that holds it, as CloudTrail and most web services write."""
+
+    is_streamed = True
+
     @staticmethod
     def recognises(file: File) -> bool:
-        return bool(re.match(r'\s*\[\s*(\{\s*["}]|[\["]|\]\s*$)', file.first_lines))
+        start = _start(file)
+        if _ARRAY.match(start):
+            return True
+        return bool(_OBJECT.match(start)) and not _is_line_by_line(file)
 
     def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
         path = self.file.path
         require_memory(PYTHON_GROWTH * path.stat().st_size, f"reading {path}", "save it as JSON Lines")
         text = b"".join(self.file.as_utf8(repeat(request.chunk_bytes), request.notes))
-        yield _frame_of(_parsed(text, path, line=1), path)
+        document = _parsed(text, path, line=1)
+        if isinstance(document, dict):
+            document = self._unwrapped(document, request.notes)
+        yield _frame_of(document, path)
+
+    def _unwrapped(self, document: dict[str, Any], notes: Notes) -> list[Any]:
+        fields = dict(_fields(document, self.file.path))
+        lists = [name for name, value in fields.items() if value and isinstance(value, list)]
+        tables = [name for name in lists if isinstance(fields[name][0], dict)]
+        if not tables and _is_by_columns(document):
+            raise InputError(
+                f"{self.file.path} holds a table column by column, or as lists without names; "
+                'write an object for each row, as pandas does with to_json(orient="records")'
+            )
+        if not tables:
+            return [] if list(fields.values()) == [[]] else [document]
+        name = chosen_table(tables, self.file)
+        if len(fields) > 1:
+            notes.set_aside.append(f'read the rows of the list "{name}", and left out the fields beside it')
+        return fields[name]
+
+
+def _start(file: File) -> bytes:
+    """Not the first lines, since a whole document is often one line."""
+    return next(file.as_utf8([HEAD_BYTES], Notes()))
+
+
+def _is_line_by_line(file: File) -> bool:
+    """Whether the first line holds a whole object, and more follows. A lone object is a row where the name says so."""
+    seen = b""
+    for piece in file.as_utf8(repeat(HEAD_BYTES), Notes()):
+        seen = (seen[-HEAD_BYTES:] + piece).lstrip()
+        first, _, rest = seen.partition(b"\n")
+        if rest.strip():
+            return first.rstrip().endswith(b"}") and not rest.lstrip().startswith((b",", b"]", b"}"))
+    return bool({".jsonl", ".ndjson"} & file.suffixes)
+
+
+def _fields(record: dict[str, Any], path: Path, prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+    """The values that are not objects, by their dotted names. Unlike `_flat`, it does not look into lists."""
+    _check_depth([], depth, path)
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _fields(value, path, f"{prefix}{name}.", depth + 1)
+        else:
+            yield prefix + name, value
+
+
+def _is_by_columns(document: dict[str, Any]) -> bool:
+    """Whether an object is one of the other layouts of a table that pandas and its like write."""
+    values = list(document.values())
+    if isinstance(document.get("data"), list) and "columns" in document:
+        return True
+    if len(values) > 1 and all(isinstance(value, list) for value in values):
+        return len(set(map(len, values))) == 1
+    return len(values) > 1 and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values)
 
 
 def _with_absent_fields(frame: pl.DataFrame, seen: dict[str, pl.DataType], path: Path) -> pl.DataFrame:

@@ -21,18 +21,20 @@ from rarefind.reading.rows import data_rows
 from rarefind.reading.sheet import TOP_ROWS, Rows
 from rarefind.reading.source import Request, Source
 from rarefind.reading.xlsx import survey_sheets
+from rarefind.reading.zips import ZIP
 from rarefind.wording import listed
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader, ExcelSheet
 
-ZIP = b"PK\x03\x04"
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # of xls, and of an xlsx with a password
 GROWTH = 40  # memory for each byte of a zipped workbook
 DAY_ZERO = "1899-12-31 "  # what the library writes before a time of day
 
 
 class Workbook(Source):
+    is_streamed = True
+
     @staticmethod
     def recognises(file: File) -> bool:
         return file.head.startswith((ZIP, COMPOUND_FILE))
@@ -65,6 +67,10 @@ class Workbook(Source):
         sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
         chosen = max(sheets, key=lambda sheet: (sheet.visible == "visible", sheet.height * sheet.width))
         check_width(chosen.width)
+        if wanted and not chosen.height:
+            filled = listed(f'"{name}"' for name in book.sheet_names if book.load_sheet(name, header_row=None).height)
+            others = f"these are not: {filled}" if filled else "so are all others"
+            raise InputError(f'{self.file.path}: sheet "{wanted}" is empty; {others}')
         if len(sheets) > 1:
             others = listed(f'"{other.name}"' for other in sheets if other is not chosen)
             notes.guesses.append(
