@@ -17,6 +17,7 @@ from rarefind.discovery.strategies.names import UNSEEDED, as_strategy
 from rarefind.discovery.strategies.protocol import Strategy
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.protocol import Column
+from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, find_columns
 from rarefind.learning.labels import Label, read_labels
@@ -84,6 +85,7 @@ def simulate(
     ignore: Iterable[str] = (),
     id: str | None = None,
     categorical: Iterable[str] = (),
+    embed: Embed = False,
 ) -> Simulation:
     """Run each strategy on a table whose column `truth` holds the classes. That column is hidden from them.
 
@@ -108,7 +110,7 @@ def simulate(
     shares = {label: size / len(frame) for label, size in sizes.items()}
     chosen = {str(strategy): as_strategy(strategy, shares) for strategy in strategies}
     hidden = [truth, *find_columns(ignore, frame.columns)]
-    pool = Pool(frame, Encoder(ignore=hidden, id=id, categorical=categorical))
+    pool = Pool(frame, Encoder(ignore=hidden, id=id, categorical=categorical, embed=embed))
     runs = []
     for name, strategy in chosen.items():
         for seed in range(1 if isinstance(strategy, UNSEEDED) else seeds):
