@@ -27,6 +27,7 @@ def one_tree(points, codes):
         np.argsort(codes).astype(np.uint32),
         np.arange(n_features, dtype=np.int32)[::-1, None].copy(),
         np.full((n_features, 1), 0.5, np.float32),
+        np.arange(n_features, dtype=np.int32),
         3,
         np.array([7], np.uint64),
     )

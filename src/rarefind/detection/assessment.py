@@ -57,7 +57,7 @@ def _assess_block(model: Model, view: np.ndarray, *, cut: float) -> np.ndarray:
     found["code"] = codes
     found["probability"] = class_probabilities(verdict, model.stack.is_interest)[np.arange(len(view)), codes]
     found["logit"] = verdict.logits
-    found["novelty"] = model.landmarks.novelty(offsets, verdict.shares)
+    found["novelty"] = model.landmarks.novelty(offsets, verdict)
     found["why"] = -1
 
     is_alert = verdict.logits > cut

@@ -2,6 +2,7 @@
 
 Novelty adds the distance to the nearest of some training rows, the landmarks, to the entropy of the forest's votes.
 Distance alone misses a new kind that lies between two known ones, and entropy alone one that lies far beyond them.
+Where a member measures how strange a row is to every class, that takes the place of the entropy.
 """
 
 from typing import NamedTuple
@@ -9,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rarefind.detection.arrays import Arrays, checked
+from rarefind.detection.blocks import block_means
 from rarefind.detection.members.forest import Forest
 from rarefind.detection.rows import TrainingRows
+from rarefind.detection.stack import Verdict
 from rarefind.learning.sampling import class_cap
 from rarefind.neighbors.duplicates import distinct_rows
 from rarefind.neighbors.exact import nearest_neighbors
@@ -21,7 +24,8 @@ UNKNOWN_RATE = 0.01  # of the rows of the training table: few enough for a perso
 FAR = 1.25  # times the distance that so few exceed: past it a row is unknown, however sure the trees are
 LEAST_SPREAD = 0.3  # keeps a rare indicator from being stretched without limit
 LEAST_IMPORTANCE = 0.2  # an unseen kind may differ in a column that no tree has needed
-LEAST_ENTROPY_SPREAD = 0.2  # in nats; where the trees nearly always agree, a little doubt must not outweigh distance
+LEAST_DOUBT_SPREAD = 0.2  # in nats; where the trees nearly always agree, a little doubt must not outweigh distance
+NATS_PER_STRANGENESS = 2.0  # gives it about the spread of an entropy
 # In a table of few distinct rows every distance is zero. These keep a slight change there from being unknown.
 LEAST_DISTANCE_SPREAD = 0.05
 LEAST_REACH = 0.5
@@ -34,7 +38,7 @@ class Scales(NamedTuple):
     """Novelty is the larger of a sum of the first two, and the last."""
 
     distance: float
-    entropy: float
+    doubt: float
     distance_alone: float
 
 
@@ -49,10 +53,10 @@ class Landmarks(NamedTuple):
         nearest, _ = nearest_neighbors(self.points, 1, points)
         return points - self.points[nearest.ravel()]
 
-    def novelty(self, offsets: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    def novelty(self, offsets: np.ndarray, verdict: Verdict) -> np.ndarray:
         """Above 1 for an unknown row. The search's own distances would round differently for a row alone."""
         distance = np.sqrt(np.einsum("ij,ij->i", offsets, offsets)).astype(np.float64)
-        together = self.scales.distance * distance + self.scales.entropy * _entropy(shares).astype(np.float64)
+        together = self.scales.distance * distance + self.scales.doubt * _doubt(verdict).astype(np.float64)
         return np.maximum(together, self.scales.distance_alone * distance)
 
     def to_arrays(self) -> Arrays:
@@ -77,19 +81,25 @@ def steady_features(in_order: np.ndarray) -> np.ndarray:
 
 
 def fit_landmarks(
-    rows: TrainingRows, shares: np.ndarray, forest: Forest, *, is_steady: np.ndarray, rng: np.random.Generator
+    rows: TrainingRows,
+    held_out: Verdict,
+    forest: Forest,
+    *,
+    blocks: np.ndarray,
+    is_steady: np.ndarray,
+    rng: np.random.Generator,
 ) -> Landmarks:
     """Keep some rows of each class, and scale novelty so that it passes 1 on few of the weighted rows.
 
-    `shares` are the rows' held-out votes. Steady features are left out: later rows pass their range, and are no
-    stranger for it.
+    Steady features are left out: later rows pass their range, and are no stranger for it. The features of a block
+    all get one gain, which keeps the angles between embeddings.
     """
     strata = _strata(rows, forest.is_interest, rng)
     stratum_rows = SCALING_ROWS / np.count_nonzero(forest.is_interest)
     rates = np.minimum(1, stratum_rows / np.bincount(strata)[strata])
     kept = rng.random(len(rates)) < rates
     view = rows.view[kept]
-    gains = _gains(view, forest.importance, is_steady)
+    gains = block_means(_gains(view, forest.importance, is_steady), blocks)
     points = view * gains
 
     sizes = np.bincount(strata[kept])
@@ -100,7 +110,7 @@ def fit_landmarks(
     if len(chosen) > 1:  # a landmark is measured from the others
         sq_dist_to_others = nearest_neighbors(points[chosen], 1)[1].ravel()
         sq_dist[chosen] = np.where(n_copies > 1, 0, sq_dist_to_others)
-    scales = _fit_scales(np.sqrt(sq_dist), _entropy(shares[kept]), (rows.weights / rates)[kept])
+    scales = _fit_scales(np.sqrt(sq_dist), _doubt(held_out)[kept], (rows.weights / rates)[kept])
     return Landmarks(gains, points[chosen], scales)
 
 
@@ -121,13 +131,13 @@ def _gains(view: np.ndarray, importance: np.ndarray, is_steady: np.ndarray) -> n
     return np.where(is_used, gains, 0).astype(np.float32)
 
 
-def _fit_scales(distance: np.ndarray, entropy: np.ndarray, weights: np.ndarray) -> Scales:
+def _fit_scales(distance: np.ndarray, doubt: np.ndarray, weights: np.ndarray) -> Scales:
     per_distance = 1 / max(_spread(distance, weights), LEAST_DISTANCE_SPREAD)
-    per_entropy = 1 / max(_spread(entropy, weights), LEAST_ENTROPY_SPREAD)
-    sums = per_distance * distance + per_entropy * entropy
+    per_doubt = 1 / max(_spread(doubt, weights), LEAST_DOUBT_SPREAD)
+    sums = per_distance * distance + per_doubt * doubt
     limit, reach = np.quantile([sums, distance], 1 - UNKNOWN_RATE, axis=1, weights=weights, method="inverted_cdf")
     limit = max(limit, 1.0)
-    return Scales(float(per_distance / limit), float(per_entropy / limit), float(1 / max(FAR * reach, LEAST_REACH)))
+    return Scales(float(per_distance / limit), float(per_doubt / limit), float(1 / max(FAR * reach, LEAST_REACH)))
 
 
 def _spread(values: np.ndarray, weights: np.ndarray) -> float:
@@ -135,5 +145,8 @@ def _spread(values: np.ndarray, weights: np.ndarray) -> float:
     return np.sqrt(np.average((values - mean) ** 2, weights=weights))
 
 
-def _entropy(shares: np.ndarray) -> np.ndarray:
-    return -np.einsum("ij,ij->i", shares, np.log(np.maximum(shares, 1e-9)))
+def _doubt(verdict: Verdict) -> np.ndarray:
+    """In nats, the entropy of the classes' shares; or else what the leading member measures, on a like scale."""
+    if verdict.strangeness is not None:
+        return NATS_PER_STRANGENESS * verdict.strangeness
+    return -np.einsum("ij,ij->i", verdict.shares, np.log(np.maximum(verdict.shares, 1e-9)))

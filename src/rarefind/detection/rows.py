@@ -13,10 +13,20 @@ class TrainingRows(NamedTuple):
     weights: np.ndarray
     groups: np.ndarray  # equal rows have one number, and are held out together
     is_labeled: np.ndarray
+    trust: float = 0.0  # from 0, if the pool is simply taken for normal, to 1, if the labels can tell its rows' classes
+
+    def take(self, rows: np.ndarray | slice) -> "TrainingRows":
+        return TrainingRows(
+            view=self.view[rows],
+            codes=self.codes[rows],
+            weights=self.weights[rows],
+            groups=self.groups[rows],
+            is_labeled=self.is_labeled[rows],
+            trust=self.trust,
+        )
 
     def labeled(self) -> "TrainingRows":
-        n_labeled = np.count_nonzero(self.is_labeled)
-        return TrainingRows(*(array[:n_labeled] for array in self))
+        return self.take(slice(np.count_nonzero(self.is_labeled)))
 
     def is_alone(self) -> np.ndarray:
         """Whether a row's class has no other distinct row. Held out, it would leave nothing to learn the class from."""

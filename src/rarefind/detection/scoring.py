@@ -72,7 +72,7 @@ def class_probabilities(verdict: Verdict, is_interest: np.ndarray) -> np.ndarray
 
 def decisions(model: Model, view: np.ndarray, *, cut: float) -> np.ndarray:
     """Scores whose sign, or largest entry, is the predicted class."""
-    logits, shares = model.stack.score(view)
+    logits, shares, _ = model.stack.score(view)
     is_interest = model.stack.is_interest
     margin = np.where(logits == cut, JUST_BELOW, logits - cut)
     if len(is_interest) == 2:
@@ -85,6 +85,4 @@ def decisions(model: Model, view: np.ndarray, *, cut: float) -> np.ndarray:
 
 
 def novelties(model: Model, view: np.ndarray) -> np.ndarray:
-    shares = model.stack.forest.score(view).shares
-    assert shares is not None
-    return model.landmarks.novelty(model.landmarks.offsets(view), shares)
+    return model.landmarks.novelty(model.landmarks.offsets(view), model.stack.score_classes(view))

@@ -6,6 +6,7 @@ import numpy as np
 
 from rarefind.compute.blas import serial_blas
 from rarefind.compute.memory import require_memory
+from rarefind.detection.blocks import block_numbers
 from rarefind.detection.classes import one_class_error, settle_normal, with_label
 from rarefind.detection.held_out import HeldOut
 from rarefind.detection.leaks import leak_warnings
@@ -47,8 +48,9 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
         groups=groups,
         is_labeled=sample.codes[used] != UNLABELED,
     )
+    blocks = block_numbers(encoder.features_)
     with serial_blas():
-        directions = oblique_directions(view)
+        directions = oblique_directions(view, blocks)
         if len(pool):
             rows = with_pool_as_normal(rows, is_interest, directions, seed=seed)
         fit = fit_stack(rows, is_interest, directions, seed=seed)
@@ -63,8 +65,9 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
     usual = rng.choice(ordinary, USUAL_ROWS, p=sample.weights[ordinary] / sample.weights[ordinary].sum())
     landmarks = fit_landmarks(
         rows._replace(weights=table_weights),
-        fit.held_out.shares,
+        fit.held_out,
         fit.stack.forest,
+        blocks=blocks,
         is_steady=steady_features(encoder.transform(sample.head)),
         rng=rng,
     )
@@ -105,7 +108,7 @@ def _with_roles(sample: Sample, view: np.ndarray, normal: list[Any] | None) -> t
 
 
 def _held_out(fit: StackFit, rows: TrainingRows, n_labels: np.ndarray) -> HeldOut:
-    logits, shares = fit.held_out
+    logits, shares, _ = fit.held_out
     is_interest = fit.stack.is_interest
     held_out = HeldOut(
         logits=logits,

@@ -15,9 +15,10 @@ from rarefind.kernels.simd.jit import read_only
 from rarefind.kernels.simd.lanes import WIDTH, aligned_empty
 from rarefind.kernels.tiles import as_tiles
 
-# These two were chosen on the design tables that docs/benchmarks.md names.
+# These three were chosen on the design tables that docs/benchmarks.md names.
 TRIES = 7  # times the root of the feature count, for each split
 N_PARTNERS = 3  # correlated features that a feature's oblique splits may use
+BLOCK_TRIES = 4  # a block of features, such as an embedding, is tried as often as this many other features
 
 CORRELATION_CELLS = 2**21  # rows times features that the correlations are taken from; more would not change the choice
 PARTNER_GROUP = 1024  # features look for partners within runs of this many, which bounds the correlation matrix
@@ -49,12 +50,14 @@ class Directions(NamedTuple):
 
     partners: np.ndarray
     slopes: np.ndarray
+    features: np.ndarray  # a try draws one of these, so a feature that is listed more often is tried more often
 
 
-def oblique_directions(matrix: np.ndarray) -> Directions:
+def oblique_directions(matrix: np.ndarray, blocks: np.ndarray | None = None) -> Directions:
     """Half of the directions are a feature alone, and half what is left of it after regressing on a correlated one.
 
-    Where features share a large common part, such as size, classes often differ only in the remainder.
+    Where features share a large common part, such as size, classes often differ only in the remainder. `blocks` are
+    the features' `block_numbers`.
     """
     n_features = matrix.shape[1]
     sample = matrix[:: 1 + matrix.size // CORRELATION_CELLS].astype(np.float64)
@@ -73,7 +76,15 @@ def oblique_directions(matrix: np.ndarray) -> Directions:
         best = np.argsort(-sq_correlation, axis=1, kind="stable")[:, :N_PARTNERS]
         partners[group, : best.shape[1]] = start + best
         slopes[group, : best.shape[1]] = -np.take_along_axis(covariance / variance, best, axis=1)
-    return Directions(partners, slopes)
+    if blocks is None:
+        blocks = np.arange(n_features)
+    return Directions(partners, slopes, _features_to_try(blocks))
+
+
+def _features_to_try(blocks: np.ndarray) -> np.ndarray:
+    chances = np.minimum(1, BLOCK_TRIES / np.bincount(blocks)[blocks])
+    repeats = np.rint(chances / chances.min()).astype(np.intp)
+    return np.repeat(np.arange(len(blocks), dtype=np.int32), repeats)
 
 
 class _Growing(NamedTuple):

@@ -50,7 +50,7 @@ def with_pool_as_normal(
     total = POOL_WEIGHT + max(0, n_rare - n_normal) + (1 - trust) * POOL_PER_EXAMPLE * min(n_rare, TRUSTED_LABELS)
     weights = np.maximum(belief, LEAST_BELIEF) * min(1, total / len(belief))
     codes = best_class(shares, ~is_interest)
-    return rows._replace(codes=np.append(known.codes, codes), weights=np.append(known.weights, weights))
+    return rows._replace(codes=np.append(known.codes, codes), weights=np.append(known.weights, weights), trust=trust)
 
 
 def _trust(counts: np.ndarray, is_interest: np.ndarray, shares: np.ndarray) -> float:
@@ -65,4 +65,4 @@ def _trust(counts: np.ndarray, is_interest: np.ndarray, shares: np.ndarray) -> f
         normal_share = np.mean(~is_interest[shares.argmax(axis=1)])
         if is_mapped or normal_share < LEAST_NORMAL_SHARE:
             return 1.0
-    return 1 - np.exp(-((n_normal / TRUSTED_LABELS) ** 2))
+    return float(1 - np.exp(-((n_normal / TRUSTED_LABELS) ** 2)))

@@ -81,12 +81,13 @@ def grow_tree(
     rows: np.ndarray,
     partners: np.ndarray,
     slopes: np.ndarray,
+    features: np.ndarray,
     n_tries: int,
     state: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Split `rows`, which are sorted by class and get reordered, until each leaf is pure or cannot be split.
 
-    Each try draws two rows of different classes, a feature in which they differ, one of that feature's partners and
+    Each try draws two rows of different classes, one of `features` in which they differ, one of its partners and
     a threshold between the two rows. The try that leaves the least entropy is kept.
     """
     n = len(rows)
@@ -133,7 +134,7 @@ def grow_tree(
             other = (one + 1 + _below(state, n_present - 1)) % n_present
             a = ends[one] + _below(state, ends[one + 1] - ends[one])
             b = ends[other] + _below(state, ends[other + 1] - ends[other])
-            feature = _below(state, len(columns))
+            feature = features[_below(state, len(features))]
             if columns[feature, inside[a]] == columns[feature, inside[b]]:
                 continue
             choice = _below(state, partners.shape[1])

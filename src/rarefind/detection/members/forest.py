@@ -1,6 +1,6 @@
 """The leading member: a forest of `detection.trees`, judged by its out-of-bag votes.
 
-It alone tells all classes apart, and it is cheap enough to be asked about every row.
+It tells all classes apart, and it is cheap enough to be asked about every row.
 """
 
 from dataclasses import dataclass

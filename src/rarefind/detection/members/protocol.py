@@ -22,6 +22,7 @@ class Task(NamedTuple):
     # The members after the forest get these from it. The forest itself gets equal values.
     suspicion: np.ndarray  # each row's held-out probability of being of interest
     importance: np.ndarray  # for each feature
+    is_tested: np.ndarray  # whether a row's label is a fair test of telling the classes apart
 
     @property
     def is_positive(self) -> np.ndarray:
@@ -34,6 +35,7 @@ class Opinion(NamedTuple):
 
     logits: np.ndarray  # the log odds of the classes of interest against the normal ones
     shares: np.ndarray | None = None  # of shape (n_rows, n_classes), from a member that tells all classes apart
+    strangeness: np.ndarray | None = None  # from such a member: how unlike all classes a row is, from 0
 
 
 class Member(Protocol):

@@ -3,6 +3,9 @@
 A small forest is grown on the labels, and a class is drawn with a chance inverse to its count of labels. The question
 is the row whose votes for that class come nearest to a tie with its strongest rival. Plain uncertainty sampling spends
 its questions between the large classes instead.
+
+In a table with a text or an embedding, class centroids take the forest's place whenever they name more of the labelled
+rows rightly, each row left out in turn.
 """
 
 import math
@@ -10,6 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
+from rarefind.detection.blocks import block_numbers
+from rarefind.detection.centroids import Sphere, held_out_cosines, refined
 from rarefind.detection.trees import Directions, Trees, forest_votes, grow_trees, oblique_directions
 from rarefind.discovery.goals.protocol import Request, Setting, one_by_one
 from rarefind.discovery.knowledge import Knowledge
@@ -29,6 +34,9 @@ BAG_SHARE = 0.8  # as in the detector's forest
 # In a batch, the row is the farthest from those waiting for an answer, among this many of the most doubtful for each.
 CONTENDERS = 8
 MOST_CONTENDERS = 32
+CENTROID_CELLS = 2_500_000  # of the candidates that refine the centroids and are judged by them
+CENTROID_STEPS = 2
+BLOCK_TREES = 24  # in a table with a block of features, where a tree takes longer to grow
 
 
 class Refine:
@@ -43,18 +51,37 @@ class Refine:
 
     @cached_property
     def _directions(self) -> Directions:
-        return oblique_directions(self._view)
+        return oblique_directions(self._view, self._blocks)
+
+    @cached_property
+    def _blocks(self) -> np.ndarray:
+        return block_numbers(self._setting.pool.features)
+
+    @cached_property
+    def _sphere(self) -> Sphere | None:
+        """None for a table with no block of features."""
+        if self._blocks.max() + 1 == len(self._blocks):
+            return None
+        return Sphere.around(self._view[self._setting.pool.sample[0]])
 
     def _pick(self, evidence: Evidence) -> int:
         rng = np.random.default_rng([self._setting.seed, len(evidence.points)])
         counts = np.bincount(evidence.labeled[1])
-        forest = self._grow(evidence, counts, rng)
+        points, classes = _thinned(evidence, counts, rng)
+        forest, unseen = self._grow(points, classes, counts, rng)
         target = int(rng.choice(len(counts), p=1 / counts / (1 / counts).sum()))
         candidates = self._screen(evidence, forest, target, rng)
         if not len(candidates):
             return int(evidence.is_open.argmax())
 
         votes = forest_votes(forest, self._view[candidates], len(counts))
+        if self._sphere is not None:
+            held_out = forest_votes(forest, self._view[points], len(counts), unseen)
+            labeled = self._sphere.points(self._view[points])
+            if _suits_centroids(labeled, classes, held_out):
+                n_kept = max(MOST_CONTENDERS, CENTROID_CELLS // self._view.shape[1])
+                candidates = candidates[np.argsort(-votes[:, target], kind="stable")[:n_kept]]
+                votes = _centroid_votes(labeled, classes, self._sphere.points(self._view[candidates]), len(counts))
         doubt = _doubt(votes, target) + 1e-6 * rng.random(len(candidates))  # the noise breaks ties
         by_doubt = candidates[np.argsort(-doubt, kind="stable")]
         waiting = evidence.pending
@@ -64,23 +91,19 @@ class Refine:
         sq_gaps = sq_dist_to_nearest(self._view[contenders], self._view[waiting])
         return int(contenders[sq_gaps.argmax()])
 
-    def _grow(self, evidence: Evidence, counts: np.ndarray, rng: np.random.Generator) -> Trees:
-        points, classes = evidence.labeled
-        cap = max(FEWEST_OF_A_CLASS, class_cap(counts, MOST_LABELS))
-        is_kept = rng.random(len(points)) * counts[classes] < cap
-        points = points[is_kept]
-        classes = classes[is_kept]
-        forest, _ = grow_trees(
+    def _grow(
+        self, points: np.ndarray, classes: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Trees, np.ndarray]:
+        return grow_trees(
             self._view[points],
             classes,
             weights=np.ones(len(points)),
             rates=np.where(counts[classes] == 1, 1, BAG_SHARE),
             groups=np.arange(len(points)),
             directions=self._directions,
-            n_trees=N_TREES,
+            n_trees=N_TREES if self._sphere is None else BLOCK_TREES,
             seed=int(rng.integers(2**31)),
         )
-        return forest
 
     def _screen(self, evidence: Evidence, forest: Trees, target: int, rng: np.random.Generator) -> np.ndarray:
         """The open points that are worth all trees' votes."""
@@ -103,6 +126,32 @@ class Refine:
         promise[is_divided] += 0.5
         best = np.sort(np.argpartition(np.where(is_open, -promise, np.inf), SHORTLIST)[:SHORTLIST])
         return candidates[best][is_open[best]]
+
+
+def _thinned(evidence: Evidence, counts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The labelled points to learn from, and their classes."""
+    points, classes = evidence.labeled
+    cap = max(FEWEST_OF_A_CLASS, class_cap(counts, MOST_LABELS))
+    is_kept = rng.random(len(points)) * counts[classes] < cap
+    return points[is_kept], classes[is_kept]
+
+
+def _suits_centroids(labeled: np.ndarray, classes: np.ndarray, held_out_votes: np.ndarray) -> bool:
+    """Whether they name as many of the labelled points rightly as the forest, in the classes that have several."""
+    memberships = np.eye(held_out_votes.shape[1], dtype=np.float32)[classes]
+    cosines = held_out_cosines(labeled, memberships, np.ones(len(classes), bool))
+    is_fair = held_out_votes.any(axis=1)
+    n_by_centroids = np.count_nonzero(is_fair & (cosines.argmax(axis=1) == classes))
+    return n_by_centroids >= np.count_nonzero(is_fair & (held_out_votes.argmax(axis=1) == classes))
+
+
+def _centroid_votes(labeled: np.ndarray, classes: np.ndarray, candidates: np.ndarray, n_classes: int) -> np.ndarray:
+    """Each candidate's probability of each class, on the scale of the trees' votes."""
+    points = np.vstack([labeled, candidates])
+    is_labeled = np.arange(len(points)) < len(labeled)
+    memberships = np.zeros((len(points), n_classes), np.float32)
+    memberships[np.arange(len(classes)), classes] = 1
+    return N_TREES * refined(points, memberships, is_labeled, CENTROID_STEPS)[len(labeled) :]
 
 
 def _doubt(votes: np.ndarray, target: int) -> np.ndarray:
