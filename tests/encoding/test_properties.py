@@ -20,7 +20,7 @@ MAKERS = {
     "amount": lambda n: n * 0.37,
     "word": lambda n: f"w{n}",
     "meter_id": lambda n: 500 + 3 * n,
-    "sentence": lambda n: f"pump {'abcdefghij'[n % 10]} stopped at {n // 10}",
+    "sentence": lambda n: "the pump stopped at " + "".join("ghijklmnop"[int(digit)] for digit in str(n)),
     "day": lambda n: dt.date(2025, 1, 1) + dt.timedelta(n),
     "moment": lambda n: dt.datetime(2025, 1, 1) + dt.timedelta(hours=7 * n),
     "pair": lambda n: [float(n % 7), float(n // 7)],

@@ -8,6 +8,7 @@ from rarefind.encoding.kinds.protocol import Column
 _NAMES = (
     "counts:Counts",
     "vector:Vector",
+    "message:Message",
     "text:Text",
     "embedded:EmbeddedText",
     "identifier:Identifier",

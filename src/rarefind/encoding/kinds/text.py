@@ -9,9 +9,9 @@ import polars as pl
 
 from rarefind.encoding.candidates import MIN_ROWS, Candidate
 from rarefind.encoding.digests import LEAST_BITS, cut, digests_of, validate_digests
-from rarefind.encoding.kinds.category import MAX_READABLE
 from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
 from rarefind.encoding.ngrams import UNKNOWN_SHARE, Vocabulary, words_of
+from rarefind.encoding.terms import contrast_in_words
 from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.frames.text import as_text, folded
 from rarefind.limits import MAX_COLUMNS
@@ -114,17 +114,15 @@ class Text(Column):
             raise ValueError("a text column's sizes are out of range")
 
     def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
-        return "differs", ""
+        return contrast_in_words(self, own, rest)
 
 
 def _are_prose(texts: pl.DataFrame) -> bool:
-    """Whether these distinct texts are sentences that mostly occur once, or many that differ only in their numbers."""
+    """Whether these distinct texts are sentences that mostly occur once."""
     n_texts = len(texts)
     if n_texts <= MIN_ROWS or texts["plain"].str.contains(SENTENCE).sum() <= n_texts / 2:
         return False
-    if (texts["count"] == 1).sum() > n_texts / 2:
-        return True
-    return n_texts > MAX_READABLE and texts["plain"].str.replace_all(r"\d+", "0").n_unique() < n_texts / 2
+    return bool((texts["count"] == 1).sum() > n_texts / 2)
 
 
 def _width(*, n_rows: int, n_terms: int) -> int:
