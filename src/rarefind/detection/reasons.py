@@ -5,6 +5,8 @@ import polars as pl
 
 from rarefind.encoding.display import shown_cells
 from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.kinds.protocol import Column
+from rarefind.encoding.terms import NAMED_WORDS, WORD_CHARACTERS, information, word_table
 
 MOST_COLUMNS = 3  # so that a reason fits on two lines
 LEAST_SHARE = 0.3  # of the first column's credit; a column with less is an aside
@@ -65,14 +67,49 @@ def _phrases(
 ) -> pl.DataFrame:
     """For some cells, in order of their columns: a `plain` phrase, and a `telling` one unless the cell is as usual."""
     positions, starts, which = np.unique(columns, return_index=True, return_inverse=True)
-    names = [encoder.columns_[position].name for position in positions]
+    kinds = [encoder.columns_[position] for position in positions]
+    names = [kind.name for kind in kinds]
     table = encoder.cells_in_use(frame)
-    shown = [shown_cells(table[name].gather(own)) for name, own in zip(names, np.split(rows, starts[1:]), strict=True)]
+    gathered = [table[name].gather(own) for name, own in zip(names, np.split(rows, starts[1:]), strict=True)]
+    shown = pl.concat(map(shown_cells, gathered)).fill_null("empty")
+    own_phrases = pl.concat(map(_own_phrases, kinds, gathered))
     columns_used = pl.DataFrame(
         {"name": names, "usual": pl.Series([usual.get(name) for name in names], dtype=pl.String)}
     )
-    cells = columns_used[which].with_columns(cell=pl.concat(shown).fill_null("empty"))
-    plain = pl.format("{} is {}", "name", "cell")
+    cells = columns_used[which].with_columns(cell=shown, own=own_phrases)
+    plain = pl.coalesce("own", pl.format("{} is {}", "name", "cell"))
     is_unusual = pl.col("cell").str.to_lowercase().ne_missing(pl.col("usual").str.to_lowercase())
     compared = pl.concat_str(plain, pl.format(" (usually {})", "usual"), ignore_nulls=True)
     return cells.select(plain=plain, telling=pl.when(is_unusual).then(compared))
+
+
+def _own_phrases(column: Column, cells: pl.Series) -> pl.Series:
+    """What the column's kind says in place of the cells themselves; null where it says nothing."""
+    phrases = getattr(column, "phrases", lambda _: None)(cells)
+    if phrases is not None:
+        return phrases
+    phrases = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
+    words = word_table(column, cells)
+    if words is None:
+        return phrases
+    named = _named_words(words)
+    new = pl.when(pl.col("n_new") == 1).then(pl.lit("the new word ")).otherwise(pl.lit("the new words ")) + pl.col(
+        "new"
+    )
+    listing = pl.concat_str(
+        pl.col("known").replace("", None), pl.when(pl.col("n_new") > 0).then(new), separator=" and ", ignore_nulls=True
+    )
+    return phrases.scatter(named["cell"], named.select(f"{column.name} has " + listing).to_series())
+
+
+def _named_words(words: pl.DataFrame) -> pl.DataFrame:
+    """For each cell, its few most informative words in order: those that are `known`, and those that are `new`."""
+    rank = information().rank("ordinal", descending=True).over("cell")
+    best = words.filter(rank <= NAMED_WORDS)
+    is_new = pl.col("share") == 0
+    best = best.with_columns(word='"' + shown_cells(best["word"], WORD_CHARACTERS) + '"')
+    return best.group_by("cell").agg(
+        known=pl.col("word").filter(~is_new).str.join(", "),
+        new=pl.col("word").filter(is_new).str.join(", "),
+        n_new=is_new.sum(),
+    )

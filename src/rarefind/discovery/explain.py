@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 
 from rarefind.discovery.pool import Pool
+from rarefind.discovery.terms import Template, TextFinding, text_findings
 from rarefind.encoding.display import shown_cells
 from rarefind.encoding.kinds.protocol import FINGERPRINT, Feature
+from rarefind.encoding.terms import quoted
 from rarefind.learning.labels import Label
 from rarefind.neighbors.gaps import sq_dist_to_nearest
 
@@ -21,6 +23,7 @@ ROUNDING_NOISE = 1e-9  # in typical deviations; values that differ by less are e
 NAMED_COLUMNS = 3  # so that a reason fits on two lines
 NAMED_CHANGES = 2  # each takes two values
 NAMED_CHARACTERS = 40
+TEMPLATE_CHARACTERS = 70  # from the end, since a line begins with its time and source
 
 
 class ColumnFinding(NamedTuple):
@@ -40,7 +43,10 @@ class ColumnFinding(NamedTuple):
 
 
 class Explanation(NamedTuple):
-    """`columns` has every column in use, the most telling first. The two counts include the row itself."""
+    """`columns` has every column in use, the most telling first. The two counts include the row itself.
+
+    `texts` has the telling words of each of the row's texts, and the template of a log line.
+    """
 
     row: int
     reason: str
@@ -49,6 +55,7 @@ class Explanation(NamedTuple):
     closest_label: Label | None
     n_identical: int
     n_near_identical: int
+    texts: tuple[TextFinding, ...] = ()
 
     def __str__(self) -> str:
         return self.reason
@@ -63,17 +70,39 @@ def explain(pool: Pool, row: int, labels: Mapping[int, Label]) -> Explanation:
     if others:
         closest = others[sq_dist[pool.point_of[others]].argmin()]
         closest_label = labels[closest]
-    columns = _findings(pool, row, closest)
+    texts = text_findings(pool, row, labels)
+    columns = _findings(pool, row, closest, texts)
     n_near = _n_near_identical(pool, point, sq_dist)
-    phrases = [_unusual(pool, row, column) for column in columns[:NAMED_COLUMNS] if column.share <= UNUSUAL_SHARE]
+    in_words = {text.column: _in_words(text) for text in texts if text.terms}
+    unusual = [column for column in columns[:NAMED_COLUMNS] if column.share <= UNUSUAL_SHARE]
+    phrases = [in_words.get(column.column) or _unusual(pool, row, column) for column in unusual]
+    if not phrases and columns[0].column in in_words:
+        phrases.append(in_words[columns[0].column])
     if not phrases and closest is not None:
         beside = f"the closest labelled row ({closest_label})"
         changes = " and ".join(islice(_changes(pool, [row, closest], columns), NAMED_CHANGES))
         phrases.append(f"unlike {beside}, {changes}" if changes else f"the same as {beside}")
-    if n_near > 1:
+    if templates := [text.template for text in texts if text.template]:
+        phrases.append(_shared_by(templates[0]))
+    elif n_near > 1:
         phrases.append(f"one of {n_near:,} near-identical rows")
     reason = "; ".join(phrases) or "no single value is unusual"
-    return Explanation(row, reason, columns, closest, closest_label, int(pool.counts[point]), n_near)
+    return Explanation(row, reason, columns, closest, closest_label, int(pool.counts[point]), n_near, texts)
+
+
+def _in_words(text: TextFinding) -> str:
+    return f"{text.column} has {quoted([term.text for term in text.terms])}"
+
+
+def _shared_by(template: Template) -> str:
+    if template.n_rows == 1:
+        return "the only line with its template"
+    if not template.slots:
+        return f"one of {template.n_rows:,} equal lines"
+    text = " ".join(template.text.split())
+    if len(text) > TEMPLATE_CHARACTERS:
+        text = f"…{text[1 - TEMPLATE_CHARACTERS :]}"
+    return f'one of {template.n_rows:,} lines with the template "{text}"'
 
 
 def _n_near_identical(pool: Pool, point: int, sq_dist: np.ndarray) -> int:
@@ -85,10 +114,13 @@ def _n_near_identical(pool: Pool, point: int, sq_dist: np.ndarray) -> int:
     return int(pool.counts[near].sum())
 
 
-def _findings(pool: Pool, row: int, closest: int | None) -> list[ColumnFinding]:
+def _findings(pool: Pool, row: int, closest: int | None, texts: tuple[TextFinding, ...]) -> list[ColumnFinding]:
     """A finding for each column, from its feature that is rarest and furthest from the closest labelled row."""
     point = pool.point_of[row]
     shares, is_high = _shares(pool, point)
+    feature_columns = np.array([feature.column for feature in pool.features], object)
+    for text in texts:
+        shares[feature_columns == text.column] = _share_of_text(pool, point, text)
     interest = -np.log(shares)
     cells = pool.frame.row(row, named=True)
     closest_cells = {}
@@ -108,6 +140,14 @@ def _findings(pool: Pool, row: int, closest: int | None) -> list[ColumnFinding]:
             typical = feature.center if isinstance(cells[name], Number) else None
         findings[name] = ColumnFinding(name, cells[name], float(shares[j]), side, typical, closest_cells.get(name))
     return list(findings.values())
+
+
+def _share_of_text(pool: Pool, point: int, text: TextFinding) -> float:
+    """The share of rows with the same template, or else with the same words."""
+    if text.template:
+        return text.template.n_rows / pool.n_rows
+    texts = pool.texts(pool.column(text.column))
+    return texts.counts[texts.text_of[point]] / pool.n_rows
 
 
 def _shares(pool: Pool, point: int) -> tuple[np.ndarray, np.ndarray]:
@@ -144,7 +184,10 @@ def _groups(features: list[Feature]) -> list[list[int]]:
 
 
 def _unusual(pool: Pool, row: int, column: ColumnFinding) -> str:
-    [value] = _shown(pool.frame[column.column].slice(row, 1))
+    cell = pool.frame[column.column].slice(row, 1)
+    if (phrases := getattr(pool.column(column.column), "phrases", lambda _: None)(cell)) is not None:
+        return phrases[0]
+    [value] = _shown(cell)
     rarity = f"{column.share:.1%} of rows" if column.share >= 0.001 else "under 0.1% of rows"
     if column.side != "same":
         rarity += f" are as {column.side}"
@@ -156,8 +199,15 @@ def _unusual(pool: Pool, row: int, column: ColumnFinding) -> str:
 def _changes(pool: Pool, rows: list[int], columns: list[ColumnFinding]) -> Iterator[str]:
     """A phrase for each column in which the two rows visibly differ."""
     for column in columns:
-        if column.value != column.closest_value:
-            value, other = _shown(pool.frame[column.column].gather(rows))
+        kind = pool.column(column.column)
+        cells = pool.frame[column.column].gather(rows)
+        if (key := kind.key(cells)) is not None and key.n_unique() == 1:  # they differ in parameters at most
+            continue
+        if (phrases := getattr(kind, "phrases", lambda _: None)(cells)) is not None:
+            if phrases[0] != phrases[1]:
+                yield phrases[0]
+        elif column.value != column.closest_value:
+            value, other = _shown(cells)
             if value != other:
                 yield f"{column.column} is {value}, not {other}"
 

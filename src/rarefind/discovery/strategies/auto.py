@@ -1,7 +1,8 @@
 """The default strategy: two learned searches, for classes that stand apart and for classes that hide, take turns.
 
 Neither search ever stops, so a table that misleads one of them costs a bounded factor. The constants of the schedule
-were set by hand on generated tables and on the design tables that docs/benchmarks.md names.
+were set by hand on generated tables and on the design tables that docs/benchmarks.md names. A text column gets
+a further search of its own (`turns.py`).
 """
 
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from rarefind.discovery.ranking.experts import shipped
 from rarefind.discovery.ranking.novelty import Novelty
 from rarefind.discovery.ranking.shortlist import Shortlist
 from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker
+from rarefind.discovery.strategies.turns import GOLDEN_STEP, Turns
 
 # So many groups with a `jump_most` this high are the texture of the table, and get this share of the questions at most.
 TEXTURED_GROUPS = 20
@@ -26,7 +28,6 @@ BULK_SHARE = 0.1  # of the rows: a point with this many duplicates is asked at o
 # the weights were learned on fainter groups, and would otherwise return to them.
 STRIKING_JUMP = 3.5
 OUT_OF_REACH = 1000  # more than any score
-GOLDEN_STEP = (np.sqrt(5) - 1) / 2  # its multiples spread any share evenly over the turns
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Auto:
     cache: Path | None = None
 
     def prepare(self, pool: Pool, seed: int) -> Picker:
+        if pool.text_columns:
+            return Turns(pool, self._prepare_without_text).pick
+        return self._prepare_without_text(pool)
+
+    def _prepare_without_text(self, pool: Pool) -> Picker:
         with serial_blas():
             return Search(pool, cached_shortlist(pool, self.cache)).pick
 
