@@ -34,9 +34,7 @@ def test_the_pool_stands_for_a_normal_class_under_a_free_name(labels, normal, ex
     predicted = detector.predict([*CORNERS, np.zeros(3)]).tolist()
     assert [(label, type(label)) for label in predicted] == [(label, type(label)) for label in [*labels, expected]]
     quality = detector.quality_
-    assert [quality.precision, quality.f1, *(found.precision for found in quality.classes)] == [None] * (
-        2 + len(quality.classes)
-    )
+    assert np.isnan([quality.precision, quality.f1, *(found.precision for found in quality.classes)]).all()
 
 
 def test_a_name_decides_even_for_the_smaller_class():

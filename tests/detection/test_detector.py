@@ -137,7 +137,7 @@ def test_a_few_positives_and_a_pool_are_enough(n_positives):
     assert detector.classes_.tolist() == ["fraud", "normal"]
     assert average_precision_score(y, detector.alert_score(X)) > 0.75
     assert f1_score(y, detector.predict(X) == "fraud") > 0.45
-    assert detector.quality_.precision is None
+    assert not detector.quality_.is_measured
 
 
 def test_a_far_outlier_does_not_outrank_rows_like_the_few_examples():
@@ -174,8 +174,8 @@ def test_copies_of_a_labelled_row_in_the_pool_are_not_learned_as_normal():
 def test_a_normal_class_with_one_label_gets_no_quality_figure():
     pool, hidden = hidden_pocket(0, 600)
     rows = np.append(np.flatnonzero(hidden)[:6], np.flatnonzero(~hidden)[0])
-    usual, _ = RareDetector(normal=False).fit(pool[rows], hidden[rows], unlabeled=pool).quality_.classes
-    assert (usual.n_labels, usual.precision, usual.recall) == (1, None, None)
+    usual, _ = RareDetector(normal=False).fit(pool[rows], hidden[rows]).quality_.classes
+    assert_array_equal([usual.n_labels, usual.precision, usual.recall], [1, np.nan, np.nan])
 
 
 def test_roles_are_guessed_from_the_pool_not_from_the_label_counts():

@@ -69,7 +69,8 @@ class RareDetector(ClassifierMixin, BaseEstimator):
     normal_ : list of labels
     threshold_ : float
     quality_ : Quality
-        Precision and recall on held-out rows at the present threshold, and what they rest on.
+        Precision and recall on the table at the present threshold, with 90% ranges, and what they rest on. Beside
+        unlabelled rows they are NaN, until `Discovery` has verified the detector.
     columns_ : list
         Each column's name, role and the reason for it.
     warnings_ : list of str
@@ -121,13 +122,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         unlabeled : DataFrame or array-like, optional
             It shows what ordinary rows look like, which labels chosen by discovery do not.
         """
-        self.__dict__.pop("_model", None)
-        check_threshold(self.alert_rate, self.threshold)
-        try:
-            rng = np.random.default_rng(self.random_state)
-        except (TypeError, ValueError):
-            raise InputError(f"random_state must be a whole number from 0, not {self.random_state!r}") from None
-        fit_on_sample(self, sample_table(X, y, unlabeled, rng), rng)
+        fit_table(self, X, y, unlabeled)
         for message in self.warnings_:
             warnings.warn(message, LeakWarning, stacklevel=2)
         return self
@@ -298,10 +293,27 @@ def stored_parameters(detector: RareDetector) -> dict[str, Any]:
     return parameters
 
 
-def fit_on_sample(detector: RareDetector, sample: Sample, rng: np.random.Generator) -> None:
+def fit_table(detector: RareDetector, X: Any, y: Any, unlabeled: Any, *, n_first: int = 0) -> np.ndarray:
+    """`fit` without its warnings. Returns the held-out logits of the first rows of `X`, or NaN where there is none."""
+    detector.__dict__.pop("_model", None)
+    check_threshold(detector.alert_rate, detector.threshold)
+    try:
+        rng = np.random.default_rng(detector.random_state)
+    except (TypeError, ValueError):
+        raise InputError(f"random_state must be a whole number from 0, not {detector.random_state!r}") from None
+    return fit_on_sample(detector, sample_table(X, y, unlabeled, rng, n_first=n_first), rng)[:n_first]
+
+
+def fit_on_sample(detector: RareDetector, sample: Sample, rng: np.random.Generator) -> np.ndarray:
     """`fit`, for a caller that has drawn the sample itself, as from a file that is larger than memory."""
     encoder = Encoder(ignore=detector.ignore, id=detector.id, categorical=detector.categorical, embed=detector.embed)
-    detector._adopt(train(sample, encoder, _normal_labels(detector.normal), seed=int(rng.integers(2**31))))
+    model, held_out_logits = train(sample, encoder, _normal_labels(detector.normal), seed=int(rng.integers(2**31)))
+    detector._adopt(model)
+    return held_out_logits
+
+
+def with_model(detector: RareDetector, model: Model) -> RareDetector:
+    return detector._adopt(model)
 
 
 def _normal_labels(normal: Any) -> list[Label] | None:

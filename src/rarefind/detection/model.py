@@ -7,7 +7,10 @@ import numpy as np
 from rarefind.detection.held_out import HeldOut
 from rarefind.detection.novelty import Landmarks
 from rarefind.detection.stack import Stack
+from rarefind.detection.survey import Survey
 from rarefind.encoding.encoder import Encoder
+
+FEW_UNLABELED = 0.05  # of the rows; with no more, the labelled ones stand for the table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -24,3 +27,13 @@ class Model:
     usual: dict[str, str]  # a normal row's typical cell in each column, for reasons
     usual_row: np.ndarray  # and that row in the robust view
     warnings: list[str]
+    test_notes: list[str]  # how `held_out` was held out, if not row by row
+    survey: Survey | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.n_labels.sum()) + self.n_unlabeled
+
+    @property
+    def is_fully_labeled(self) -> bool:
+        return self.n_unlabeled <= FEW_UNLABELED * self.n_rows

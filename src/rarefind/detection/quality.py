@@ -1,116 +1,194 @@
-"""What held-out rows say about a detector: its precision and recall, and what those rest on."""
+"""What is known of a detector's precision and recall on its table, and what that rests on.
 
-from dataclasses import dataclass
+A fully labelled table is cross-validated. Beside unlabelled rows, only a survey of them counts: labels that were
+chosen say little about the rest, so until then nothing is stated.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
+from rarefind.detection.figures import NOT_MEASURED, Figures
 from rarefind.detection.model import Model
-from rarefind.learning.thresholds import rate_for_cut
+from rarefind.detection.survey import FEWEST_DRAWS, Survey
+from rarefind.errors import option
+from rarefind.learning.thresholds import RATES, rate_for_cut
+from rarefind.wording import counted
 
-FEW_LABELS = 10  # with fewer, one row moves a class's recall by more than a tenth
+CURVE_STEP = 5  # of `RATES`, so that each point of the curve has about a tenth more alerts than the last
+Range = tuple[float, float]
 
 
 class ClassQuality(NamedTuple):
-    """`precision` and `recall` are None where no held-out row gives them."""
+    """The figures of one class, which only a fully labelled table gives. They are NaN otherwise."""
 
     label: Any
     normal: bool
     n_labels: int
-    precision: float | None
-    recall: float | None
+    precision: float
+    recall: float
+    precision_range: Range
+    recall_range: Range
+
+
+class Curve(NamedTuple):
+    """The figures for a rising number of alerts. Each field is an array, and `low` to `high` is a 90% range."""
+
+    n_alerts: np.ndarray
+    thresholds: np.ndarray
+    precision: np.ndarray
+    precision_low: np.ndarray
+    precision_high: np.ndarray
+    recall: np.ndarray
+    recall_low: np.ndarray
+    recall_high: np.ndarray
 
 
 @dataclass(frozen=True)
 class Quality:
-    """Estimates from labelled rows that were held out.
+    """A detector's figures at its present threshold. One that has not been measured is NaN, and so is its range.
 
     Attributes
     ----------
     classes : list of ClassQuality
-    precision, recall, f1 : float or None
-        Of the alerts, whichever class of interest they name.
+    precision, recall, f1 : float
+        Of the alerts, whichever class of interest they name. With no alert, there is no precision.
+    precision_range, recall_range, f1_range : tuple of (low, high)
+        90% ranges.
     alert_rate : float
-        The share of the training table, or of its unlabelled rows, that raises an alert.
+        The share of the training table that raises an alert.
+    n_alerts : float
+        Among the rows that the figures are for, as on `curve`.
     n_rows : int
         In the training table, labelled or not.
+    n_verified : int
+        The verifying answers that the figures rest on.
     basis : list of str
-        What the estimates rest on, as sentences to show beside them.
+        What the figures rest on, or how to measure them, as sentences to show beside them.
+    curve : Curve or None
     """
 
     classes: list[ClassQuality]
-    precision: float | None
-    recall: float | None
-    f1: float | None
+    precision: float
+    recall: float
+    f1: float
+    precision_range: Range
+    recall_range: Range
+    f1_range: Range
     alert_rate: float
+    n_alerts: float
     n_rows: int
+    n_verified: int
     basis: list[str]
+    _make_curve: Callable[[], Curve | None] = field(repr=False, compare=False)
+
+    @property
+    def is_measured(self) -> bool:
+        return not math.isnan(self.recall)
+
+    @property
+    def curve(self) -> Curve | None:
+        return self._make_curve()
 
 
 def judge(model: Model, cut: float) -> Quality:
     """The model's quality if rows whose log odds exceed `cut` raise an alert."""
-    held_out = model.held_out
-    is_alert = held_out.logits > cut
-    is_positive = model.stack.is_interest[held_out.true_codes]
-    n_caught = held_out.weights[is_alert & is_positive].sum()
-    n_alerts = held_out.weights[is_alert].sum()
-    n_positives = held_out.weights[is_positive].sum()
-    # With no held-out normal row every alert is right, which says nothing.
-    has_both_sides = bool(is_positive.any() and not is_positive.all())
+    alert_rate = rate_for_cut(model.cuts, cut)
+    figures = _figures(model, cut) or Figures(alert_rate * model.n_rows, NOT_MEASURED, NOT_MEASURED, NOT_MEASURED)
     return Quality(
-        classes=_judge_classes(model, is_alert, has_both_sides),
-        precision=_ratio(n_caught, n_alerts) if has_both_sides else None,
-        recall=_ratio(n_caught, n_positives),
-        f1=_ratio(2 * n_caught, n_alerts + n_positives) if has_both_sides else None,
-        alert_rate=rate_for_cut(model.cuts, cut),
-        n_rows=int(model.n_labels.sum()) + model.n_unlabeled,
+        classes=[_judge_class(model, cut, code) for code in range(len(model.classes))],
+        precision=figures.precision.value,
+        recall=figures.recall.value,
+        f1=figures.f1.value,
+        precision_range=figures.precision.range,
+        recall_range=figures.recall.range,
+        f1_range=figures.f1.range,
+        alert_rate=alert_rate,
+        n_alerts=figures.n_alerts,
+        n_rows=model.n_rows,
+        n_verified=model.survey.n_settled if model.survey else 0,
         basis=_basis(model),
+        _make_curve=partial(_curve, model),
     )
 
 
-def _judge_classes(model: Model, is_alert: np.ndarray, has_both_sides: bool) -> list[ClassQuality]:
-    held_out = model.held_out
-    n_classes = len(model.classes)
-    predicted = np.where(is_alert, held_out.alert_codes, held_out.normal_codes)
-    is_right = predicted == held_out.true_codes
-    n_right = np.bincount(predicted[is_right], held_out.weights[is_right], n_classes)
-    n_named = np.bincount(predicted, held_out.weights, n_classes)
-    n_true = np.bincount(held_out.true_codes, held_out.weights, n_classes)
-    return [
-        ClassQuality(
-            label=label,
-            normal=not model.stack.is_interest[code],
-            n_labels=int(model.n_labels[code]),
-            precision=_ratio(n_right[code], n_named[code]) if has_both_sides and n_true[code] else None,
-            recall=_ratio(n_right[code], n_true[code]),
-        )
-        for code, label in enumerate(model.classes.tolist())
-    ]
+def _is_cross_validated(model: Model) -> bool:
+    """With held-out rows of one side alone, every alert would be right, or every one wrong."""
+    is_positive = model.stack.is_interest[model.held_out.true_codes]
+    return model.is_fully_labeled and bool(is_positive.any() and not is_positive.all())
+
+
+def _figures(model: Model, cut: float) -> Figures | None:
+    if model.survey:
+        return model.survey.figures(cut)
+    if _is_cross_validated(model):
+        return model.held_out.figures(cut, model.stack.is_interest)
+    return None
+
+
+def _judge_class(model: Model, cut: float, code: int) -> ClassQuality:
+    precision = recall = NOT_MEASURED
+    if _is_cross_validated(model):
+        precision, recall = model.held_out.class_figures(cut, code)
+    (label,) = model.classes[[code]].tolist()
+    return ClassQuality(
+        label=label,
+        normal=not model.stack.is_interest[code],
+        n_labels=int(model.n_labels[code]),
+        precision=precision.value,
+        recall=recall.value,
+        precision_range=precision.range,
+        recall_range=recall.range,
+    )
+
+
+def _curve(model: Model) -> Curve | None:
+    every_row = np.nextafter(model.cuts[-1], -np.inf)
+    cuts = np.unique([*model.cuts[RATES * model.n_rows >= 1][::CURVE_STEP], model.best_cut, every_row])
+    points = {}
+    for cut in cuts[::-1]:
+        figures = _figures(model, cut)
+        if figures and figures.n_alerts:
+            points[figures.n_alerts] = [figures.n_alerts, expit(cut), *figures.precision, *figures.recall]
+    if not points:
+        return None
+    return Curve(*np.array(list(points.values())).T)
 
 
 def _basis(model: Model) -> list[str]:
-    n_labels = model.n_labels
-    basis = [f"The figures rest on {n_labels.sum():,} labelled rows, each judged by models that had not seen it."]
-    if not n_labels[~model.stack.is_interest].any():
+    if model.survey:
+        return _survey_basis(model.survey)
+    if not model.is_fully_labeled:
+        return [
+            "Precision and recall have not been measured: rows chosen for labelling are seldom a random sample.",
+            f"To measure them, answer about 50 questions with {option('goal', 'verify')} (at least {FEWEST_DRAWS}) "
+            "and train again. If the labelled rows are a random sample, train on them alone.",
+        ]
+    if not _is_cross_validated(model):
+        return ["Precision and recall have not been measured: that takes two distinct rows of a class on each side."]
+    return [
+        f"The figures rest on {counted(int(model.n_labels.sum()), 'labelled row')}, judged by models that had not seen "
+        "them, and hold for a table like those rows.",
+        *model.test_notes,
+    ]
+
+
+def _survey_basis(survey: Survey) -> list[str]:
+    rows = "unlabelled rows"
+    if survey.counts_labels:
+        rows = "whole table, since few rows of interest are left unlabelled,"
+    basis = [
+        f"The figures are for the {rows} and the classes found so far. They rest on "
+        f"{counted(survey.n_settled, 'row')} drawn at random to verify, judged by models that had not seen them."
+    ]
+    if survey.n_unsettled:
         basis.append(
-            "No row is labelled as normal, so the unlabelled rows stand for that class and precision is unknown."
+            f"The ranges are wider for {counted(survey.n_unsettled, 'more drawn row')}, skipped or alone in a new "
+            "class. Label those, or collect more of that class."
         )
-    elif model.n_unlabeled:
-        basis.append(
-            "Rows chosen for labelling are seldom a random sample: they hold more rare and hard cases than the table. "
-            "Label a random sample of the alerts to measure precision."
-        )
-    n_few = np.count_nonzero((n_labels > 0) & (n_labels < FEW_LABELS))
-    if n_few:
-        basis.append(
-            f"{n_few:,} of the classes {'has' if n_few == 1 else 'have'} under {FEW_LABELS} labels, which gives only "
-            "a rough figure; a class with one cannot be tested."
-        )
-    basis.append(
-        "The same rows set the members' weights and the default threshold, which flatters the figures a little."
-    )
     return basis
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None

@@ -54,8 +54,8 @@ def keep_rates(sizes: np.ndarray, n_columns: int) -> np.ndarray:
     return np.minimum(1, caps / np.maximum(sizes, 1))
 
 
-def sample_table(X: Any, y: Any, unlabeled: Any, rng: np.random.Generator) -> Sample:
-    """The sample of a labelled table in memory, and of its pool."""
+def sample_table(X: Any, y: Any, unlabeled: Any, rng: np.random.Generator, *, n_first: int = 0) -> Sample:
+    """The sample of a labelled table in memory, and of its pool. It starts with the `n_first` first rows of `X`."""
     frame = as_frame(X)
     classes, codes = encode_labels(y)
     if not frame.width:
@@ -66,7 +66,9 @@ def sample_table(X: Any, y: Any, unlabeled: Any, rng: np.random.Generator) -> Sa
     pool = frame.clear() if unlabeled is None else _with_columns_of(frame, as_frame(unlabeled))
     sizes = np.append(np.bincount(codes), len(pool))
     rates = keep_rates(sizes, frame.width)
-    rows = np.flatnonzero(rng.random(len(frame), np.float32) < rates[codes])
+    is_kept = rng.random(len(frame), np.float32) < rates[codes]
+    is_kept[:n_first] = True
+    rows = np.flatnonzero(is_kept)
     pool_rows = np.flatnonzero(rng.random(len(pool), np.float32) < rates[UNLABELED])
     head = max(frame, pool, key=len).head(HEAD_ROWS)
     if len(pool) or len(rows) < len(frame):

@@ -21,6 +21,7 @@ from rarefind.detection.members.forest import Forest
 from rarefind.detection.model import Model
 from rarefind.detection.novelty import Landmarks
 from rarefind.detection.stack import Stack, Term
+from rarefind.detection.survey import Survey
 from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.files import atomic_writer
@@ -134,10 +135,13 @@ def _taken_apart(model: Model) -> tuple[Description, Arrays]:
         "n_unlabeled": model.n_unlabeled,
         "usual": model.usual,
         "warnings": model.warnings,
+        "test_notes": model.test_notes,
     }
     arrays = {"cuts": model.cuts, "n_labels": model.n_labels, "usual_row": model.usual_row}
     arrays |= prefixed("landmarks", model.landmarks.to_arrays())
     arrays |= prefixed("held_out", model.held_out._asdict())
+    if model.survey:
+        arrays |= prefixed("survey", model.survey.to_arrays())
     for member in [stack.forest, *(term.member for term in stack.others)]:
         arrays |= prefixed(member.name, member.to_arrays())
     return description, arrays
@@ -150,6 +154,7 @@ def _put_together(description: Description, arrays: Arrays) -> Model:
     stack = _stored_stack(description["stack"], arrays, n_features)
     if len(classes) != len(stack.is_interest):
         raise ValueError("the classes do not agree")
+    survey = under("survey", arrays)
     return Model(
         encoder=encoder,
         classes=classes,
@@ -163,6 +168,8 @@ def _put_together(description: Description, arrays: Arrays) -> Model:
         usual={str(name): str(cell) for name, cell in description["usual"].items()},
         usual_row=checked(arrays, "usual_row", np.float32, n_features),
         warnings=[str(warning) for warning in description["warnings"]],
+        test_notes=[str(note) for note in description.get("test_notes", [])],
+        survey=Survey.from_arrays(survey) if survey else None,
     )
 
 

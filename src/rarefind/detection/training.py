@@ -8,6 +8,7 @@ from rarefind.compute.blas import serial_blas
 from rarefind.compute.memory import require_memory
 from rarefind.detection.blocks import block_numbers
 from rarefind.detection.classes import one_class_error, settle_normal, with_label
+from rarefind.detection.default_cut import cut_beside_pool
 from rarefind.detection.held_out import HeldOut
 from rarefind.detection.leaks import leak_warnings
 from rarefind.detection.model import Model
@@ -30,8 +31,11 @@ VIEW_COPIES = 8
 VOTE_COPIES = 6
 
 
-def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int) -> Model:
-    """Fit the encoder and everything after it. `normal` lists the normal classes, or is None for a guess."""
+def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int) -> tuple[Model, np.ndarray]:
+    """Fit the encoder and everything after it. `normal` lists the normal classes, or is None for a guess.
+
+    Also returns the held-out logit of each labelled row, or NaN for one that cannot be held out.
+    """
     if len(sample.classes) == 1 and not sample.n_unlabeled:
         raise one_class_error(sample.classes.tolist()[0])
     view = _encode(sample, encoder)
@@ -57,7 +61,12 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
 
     # Alert rates and novelty refer to the whole table that the labels came from, pool and all.
     table_logits = np.append(fit.held_out.logits, fit.stack.score(view[pool[POOL_ROWS:]]).logits)
-    cuts = cuts_for_rates(table_logits, sample.weights[np.append(labeled, pool)])
+    in_order = np.append(labeled, pool)
+    cuts = cuts_for_rates(table_logits, sample.weights[in_order])
+    if len(pool):
+        best_cut = _pool_cut(fit, table_logits, sample.codes[in_order], sample.weights[in_order])
+    else:
+        best_cut = _best_cut(fit, rows)
     table_weights = sample.weights[used] * np.where(rows.is_labeled, 1, max(1, len(pool) / POOL_ROWS))
 
     is_positive = is_interest[sample.codes[labeled]]
@@ -71,20 +80,22 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
         is_steady=steady_features(encoder.transform(sample.head)),
         rng=rng,
     )
-    return Model(
+    model = Model(
         encoder=encoder,
         classes=sample.classes,
         stack=fit.stack,
         landmarks=landmarks,
         held_out=_held_out(fit, rows, sample.n_labels).thinned(rng),
-        best_cut=_best_cut(fit, rows),
+        best_cut=best_cut,
         cuts=cuts,
         n_labels=sample.n_labels,
         n_unlabeled=sample.n_unlabeled,
         usual=usual_cells(encoder, sample.frame[usual]),
         usual_row=np.median(view[usual], axis=0),
         warnings=leak_warnings(encoder, sample.frame[labeled], sample.codes[labeled], is_interest, rng),
+        test_notes=[],
     )
+    return model, np.where(fit.is_fair, fit.held_out.logits, np.nan)[rows.is_labeled]
 
 
 def _encode(sample: Sample, encoder: Encoder) -> np.ndarray:
@@ -116,9 +127,19 @@ def _held_out(fit: StackFit, rows: TrainingRows, n_labels: np.ndarray) -> HeldOu
         normal_codes=best_class(shares, ~is_interest),
         alert_codes=best_class(shares, is_interest),
         true_codes=rows.codes,
+        groups=rows.groups,
     )
     has_peer = n_labels[rows.codes] > 1  # pool rows that took a lone label's class are no test of it
     return held_out.take(fit.is_fair & rows.is_labeled & has_peer)
+
+
+def _pool_cut(fit: StackFit, logits: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
+    is_labeled = codes != UNLABELED
+    is_positive = fit.stack.is_interest[codes]
+    untested = np.flatnonzero(~fit.is_fair & is_labeled[: len(fit.is_fair)])
+    logits = logits.copy()
+    logits[untested] = np.where(is_positive[untested], np.inf, -np.inf)  # as the model itself scores them
+    return cut_beside_pool(logits, is_labeled, is_positive, weights)
 
 
 def _best_cut(fit: StackFit, rows: TrainingRows) -> float:

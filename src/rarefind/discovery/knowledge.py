@@ -7,9 +7,11 @@ import numpy as np
 
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import PENDING, Evidence
+from rarefind.errors import InputError
 from rarefind.learning.answers import Answers
 from rarefind.learning.labels import UNLABELED, Label
 from rarefind.learning.roles import normal_classes
+from rarefind.wording import listed
 
 
 class Draw(NamedTuple):
@@ -70,6 +72,15 @@ class Knowledge:
             for row, offer in self.answers.offers.items()
             if offer.goal == "verify" and offer.detail
         ]
+
+    def listed_classes(self) -> str:
+        return listed(map(repr, self.answers.classes), most=20) or "none yet"
+
+    def require_interest(self, purpose: str) -> None:
+        if all(map(self.is_normal, self.answers.classes)):
+            raise InputError(
+                f"{purpose} needs labels of a class of interest, and the classes are: {self.listed_classes()}"
+            )
 
     def is_guessed(self, label: Label) -> bool:
         return self._guess_roles and label not in self.answers.is_normal

@@ -29,7 +29,7 @@ from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
 from rarefind.learning.answers import Answers, Event, Marked, Offer, Renamed, Skipped, Told
 from rarefind.learning.labels import Label, as_label, check_class_count
-from rarefind.wording import listed
+from rarefind.learning.labels_needed import labels_needed
 
 if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector
@@ -110,7 +110,7 @@ class Discovery:
         The goal "discover" looks for a class not seen yet. "collect" looks for more rows of the class `like`, or of
         every class of interest. "refine" asks where a detector would be unsure. "audit" draws rows at random, which
         gives `outlook` a bound on the share of rows in unseen classes. "unknown" asks about the rows given to `flag`.
-        "auto" follows `advice`.
+        "verify" draws rows with known chances, which measure the `detector`. "auto" follows `advice`.
         """
         n = _as_integer(n, "n")
         if n < 0:
@@ -197,32 +197,22 @@ class Discovery:
         """Fit a `RareDetector`, with these options, on the labels and the unlabelled rest of the table.
 
         Its classes have the roles that `classes` shows. If none is normal, the unlabelled rows stand for one that is.
+        Answers to the goal "verify" set its threshold, and give its `quality_`.
         """
-        from rarefind.detection.detector import RareDetector
+        from rarefind.discovery.detecting import fit_detector
 
         require_polars()
-        classes = self._answers.classes
-        normal = [label for label in classes if self._knowledge.is_normal(label)]
-        if len(normal) == len(classes) and "normal" not in options:
-            raise InputError(f"a detector needs labels of a class of interest, and the classes are: {self._listed()}")
+        if "normal" not in options:
+            self._knowledge.require_interest("a detector")
+        normal = [label for label in self._answers.classes if self._knowledge.is_normal(label)]
         if not normal and self._normal:
             normal = sorted(self._normal, key=str)  # a name for the unlabelled rows
-        encoder = self.pool.encoder
-        columns = {
-            "ignore": encoder.ignore,
-            "id": encoder.id,
-            "categorical": encoder.categorical,
-            "embed": encoder.embed,
-        }
-        detector = RareDetector(**{"normal": normal, "random_state": self._seed, **columns, **options})
+        return fit_detector(self._knowledge, {"normal": normal, "random_state": self._seed} | options)
 
-        rows = list(self._answers.labels)
-        labels = list(self._answers.labels.values())
-        is_mixed = len({type(label) for label in labels}) > 1
-        y = np.array(labels, object if is_mixed else None)
-        is_unlabeled = np.ones(self.pool.n_rows, bool)
-        is_unlabeled[rows] = False
-        return detector.fit(self.pool.frame[rows], y, unlabeled=self.pool.frame.filter(is_unlabeled))
+    def labels_needed(self) -> dict[Label, int]:
+        """The classes of interest that have too few labels to train on, and how many more each needs."""
+        counts = self._answers.counts
+        return labels_needed({label: count for label, count in counts.items() if not self._knowledge.is_normal(label)})
 
     @property
     def classes(self) -> list[ClassSummary]:
@@ -288,9 +278,6 @@ class Discovery:
     def _sizes(self) -> SizeEstimator:
         return SizeEstimator(self.pool)
 
-    def _listed(self) -> str:
-        return listed(map(repr, self._answers.classes), most=20) or "none yet"
-
     def _as_row(self, row: object) -> int:
         position = _as_integer(row, "a row")
         if not 0 <= position < self.pool.n_rows:
@@ -300,7 +287,7 @@ class Discovery:
     def _as_class(self, label: object) -> Label:
         name = as_label(label)
         if name not in self._answers.counts:
-            raise InputError(f"no row has the label {name!r}; the classes are: {self._listed()}")
+            raise InputError(f"no row has the label {name!r}; the classes are: {self._knowledge.listed_classes()}")
         return name
 
     def _code_of(self, label: object) -> int:

@@ -1,5 +1,6 @@
 """Put a detector's quality into words."""
 
+import math
 from typing import NamedTuple
 
 from rarefind.detection.detector import RareDetector
@@ -20,19 +21,19 @@ class QualityText(NamedTuple):
 def describe_detector(detector: RareDetector) -> QualityText:
     quality = detector.quality_
     summary = f"It raises an alert for {percent(quality.alert_rate)} of the table's rows."
-    if quality.precision is not None and quality.recall is not None:
+    if not math.isnan(quality.precision):
         summary += (
             f" Tested on labelled rows, {percent(quality.precision)} of its alerts were right (precision), and it "
             f"caught {percent(quality.recall)} of the rows of interest (recall)."
         )
-    elif quality.recall is not None:
+    elif quality.is_measured:
         summary += f" Tested on labelled rows, it caught {percent(quality.recall)} of the rows of interest (recall)."
     rows = [
         [
             str(of_class.label),
             role(of_class.normal, is_guessed=False),
             f"{of_class.n_labels:,}",
-            *("–" if share is None else percent(share) for share in (of_class.precision, of_class.recall)),
+            *("–" if math.isnan(share) else percent(share) for share in (of_class.precision, of_class.recall)),
         ]
         for of_class in quality.classes
     ]

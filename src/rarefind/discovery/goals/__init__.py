@@ -21,6 +21,7 @@ GOALS = {
     "discover": GoalName("Discover", "d", "rows most likely to be of a class not seen yet"),
     "collect": GoalName("More like", "m", "more rows of the classes of interest", classes_needed=1),
     "refine": GoalName("Refine", "r", "rows that a detector would be unsure of", classes_needed=2),
+    "verify": GoalName("Verify", "v", "a fair sample, which measures the detector", classes_needed=1),
     "audit": GoalName("Audit", "a", "random rows"),
     "unknown": GoalName("Flagged", "f", "rows that a detector flagged as unknown"),
 }
