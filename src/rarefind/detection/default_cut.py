@@ -21,7 +21,9 @@ SIZE_SHIFT = 0.6  # for each factor of e beyond that
 CALIBRATING_LABELS = 300  # weigh as much in the scores' calibration as the pool does
 MOST_BACKGROUND = 0.02  # a typical row's chance is noise up to this; above it, classes of interest are common
 GAP_WIDTH = 1.0  # a cut lies in a gap if over these log odds around it,
-GAP_GROWTH = 1.5  # the alerts grow by less than this factor
+GAP_GROWTH = 1.2  # the alerts grow by less than this factor
+GAP_STEPS = np.linspace(0, 2, 21)  # how far a cut may move down into a gap,
+GAP_ALERTS = 5  # if that gives at most this many times the alerts
 TYPICAL_EXAMPLE = 1.0  # stands for the held-out score of examples that cannot be held out
 FEW_ALERTS = 30  # cost a user so little that they are never cut back
 
@@ -52,16 +54,29 @@ def cut_beside_pool(logits: np.ndarray, is_labeled: np.ndarray, is_positive: np.
     hits = np.cumsum((chances * weights)[order])
     f1 = 2 * hits / (np.cumsum(weights[order]) + hits[-1])
     cut = float(logit(f1.max() / 2 + background) - shift)
+    in_gap = _into_gap(cut, Ranking.of(logits, weights))
+    if in_gap is not None:
+        return in_gap
     pool = Ranking.of(logits[~is_labeled], weights[~is_labeled])
     return _near_examples(cut, pool, logits[is_example], n_examples)
 
 
+def _into_gap(cut: float, table: Ranking) -> float | None:
+    """The cut moved below a group that stands apart, so as not to split it; None if there is no such group."""
+    cuts = cut - GAP_STEPS
+    cuts = cuts[table.n_above(cuts) <= GAP_ALERTS * table.n_above(cut)]
+    n_above_gap = table.n_above(cuts + GAP_WIDTH / 2)
+    growth = np.where(n_above_gap > 0, table.n_above(cuts - GAP_WIDTH / 2), np.inf) / np.maximum(n_above_gap, 1)
+    if growth.min() >= GAP_GROWTH:
+        return None
+    return float(cuts[growth.argmin()])
+
+
 def _near_examples(cut: float, pool: Ranking, examples: np.ndarray, n_examples: float) -> float:
-    """Far below every example, rows are likelier the edge of the bulk than more of a class, unless they stand apart."""
-    is_in_gap = pool.n_above(cut - GAP_WIDTH / 2) < GAP_GROWTH * pool.n_above(cut + GAP_WIDTH / 2)
+    """Far below every example, rows are likelier the edge of the bulk than more of a class."""
     lowest = examples.min() if np.isfinite(examples).any() else TYPICAL_EXAMPLE
     most_alerts = max(FEW_ALERTS, pool.n_above(lowest) + n_examples)
-    if is_in_gap or pool.n_above(cut) <= most_alerts:
+    if pool.n_above(cut) <= most_alerts:
         return cut
     last_alert = float(pool.logits_at(np.array(most_alerts)))
     return math.nextafter(last_alert, -math.inf)

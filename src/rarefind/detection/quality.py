@@ -148,8 +148,7 @@ def _judge_class(model: Model, cut: float, code: int) -> ClassQuality:
 
 
 def _curve(model: Model) -> Curve | None:
-    every_row = np.nextafter(model.cuts[-1], -np.inf)
-    cuts = np.unique([*model.cuts[RATES * model.n_rows >= 1][::CURVE_STEP], model.best_cut, every_row])
+    cuts = np.unique([*model.cuts[RATES * model.n_rows >= 1][::CURVE_STEP], model.best_cut, -np.inf])
     points = {}
     for cut in cuts[::-1]:
         figures = _figures(model, cut)
