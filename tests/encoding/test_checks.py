@@ -128,3 +128,8 @@ def test_spellings_of_one_value_are_one_value(fitted, later):
 def test_spellings_are_joined_only_where_the_column_bears_it_out(values, n_different):
     table = {"c": values * 5}
     assert len(Encoder(categorical="c").fit(table).distinct_rows(table)[0]) == n_different
+
+
+def test_a_column_of_unreadable_cells_is_quoted():
+    [finding] = ENCODER.check(LATER.with_columns(fault=pl.lit("see log")).head(3_000))
+    assert 'no readable value in any row, only cells such as "see log"' in finding.message

@@ -18,11 +18,13 @@ from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.readings import ColumnReader
 from rarefind.encoding.scaling import Scale
 from rarefind.frames.convert import array_names, series_of
-from rarefind.wording import percent
+from rarefind.frames.text import as_text, folded
+from rarefind.wording import percent, shortened
 
 CHECKED_ROWS = 2_000  # a share in this many is right to about 2%
 GLANCED_ROWS = 8  # if most of these are known values, the batch is hardly 95% new
 SCREENED_ROWS = 256  # enough for quartiles
+QUOTED_CHARACTERS = 40  # of a cell, in a message
 USUAL_QUARTILE_RANGE = (0.5, 6)  # in typical deviations; it is about 2, and a change of units moves it eightfold
 
 
@@ -97,7 +99,11 @@ def _check(column: Column, cells: pl.Series, scales: list[Scale | None]) -> Find
         return column.check(cells, readings, scales)
     if column.gap_share ** len(cells) > CHANCE:
         return None
-    message = f'column "{column.name}" has no value in any row; {_how_filled(column)}'
+    problem = "has no value in any row"
+    written = as_text(cells).filter(folded(as_text(cells)).is_not_null())
+    if len(written):
+        problem = f'has no readable value in any row, only cells such as "{shortened(written[0], QUOTED_CHARACTERS)}"'
+    message = f'column "{column.name}" {problem}; {_how_filled(column)}'
     is_broken = is_beyond_a_filter(len(cells), share=column.gap_share, n_fitted=column.n_gaps)
     return Finding(column.name, "empty", message, is_broken)
 
