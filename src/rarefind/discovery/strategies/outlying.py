@@ -5,8 +5,8 @@ common topics. Such a text still has many others at a fair distance, and a text 
 fellows. So a gap is weighted by the distance to about the twentieth neighbour, the outlier score of Ramaswamy, Rastogi
 and Shim (2000), which is averaged with the two nearest texts' because a topic's texts are all remote together.
 
-Neighbours are counted among a fixed number of landmarks. That keeps the time linear, and makes "rare" a share of the
-table. The constants were chosen on BANKING77, for n-grams and embeddings alike.
+Neighbours are counted among a fixed number of landmarks, which keeps the time linear. The constants were chosen on
+BANKING77, for n-grams and embeddings alike.
 """
 
 import numpy as np
@@ -16,7 +16,8 @@ from rarefind.compute.blocks import run_blocks
 from rarefind.neighbors.pairwise import sq_distances
 
 MOST_LANDMARKS = 2500
-RANKS = (14, 24)  # of the landmarks whose distances are averaged; past the fellows of a topic with 0.5% of the texts
+RANKS = (14, 24)  # of the neighbours whose distances are averaged: past the fellows of a topic of a dozen texts
+LEAST_LAST_RANK = 8  # the ranks shrink with the landmarks' share of the texts, down to here
 SMALL_SHARE = 0.125  # of the landmarks, past which the ranks do not reach in a small table
 N_FELLOWS = 2
 POWER = 4  # 8 did about as well
@@ -47,20 +48,21 @@ def _landmarks(view: np.ndarray) -> np.ndarray:
         return sample
     points = view[sample]
     sq_dist = sq_distances(points, points)
-    _, last = _ranks(size)
+    _, last = _ranks(size, len(view))
     sq_radius = np.median(np.partition(sq_dist, last, axis=1)[:, last])
     is_copy = np.tril(sq_dist < NEAR_COPY**2 * sq_radius, -1).any(axis=1)
     return sample[~is_copy]
 
 
-def _ranks(n_landmarks: int) -> tuple[int, int]:
-    last = min(RANKS[1], int(SMALL_SHARE * n_landmarks))
+def _ranks(n_landmarks: int, n_texts: int) -> tuple[int, int]:
+    last = max(LEAST_LAST_RANK, RANKS[1] * min(MOST_LANDMARKS, n_texts) // n_texts)
+    last = min(last, int(SMALL_SHARE * n_landmarks))
     return last * RANKS[0] // RANKS[1], last
 
 
 def _radii(view: np.ndarray, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's mean distance to the landmarks of those ranks, and its nearest landmarks, leaving out itself."""
-    first, last = _ranks(len(landmarks))
+    first, last = _ranks(len(landmarks), len(view))
     points = view[landmarks]
     radii = np.empty(len(view))
     fellows = np.empty((len(view), N_FELLOWS), np.intp)
