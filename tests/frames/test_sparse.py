@@ -61,7 +61,7 @@ def test_keys_follow_the_named_values_and_not_the_order_of_rows_or_features():
 def test_text_and_parquet_give_the_rows_back(tmp_path):
     names = [f"chr1: {j}" for j in range(300)]
     frame = sparse_frame(counts() / 3, names)
-    assert_array_equal(dense(sparse.from_sparse_text(as_text(frame["counts"]), names)), dense(frame["counts"]))
+    assert_array_equal(dense(sparse.as_sparse(as_text(frame["counts"]), names)), dense(frame["counts"]))
     frame.write_parquet(tmp_path / "cells.parquet")
     assert row_keys(pl.read_parquet(tmp_path / "cells.parquet")).equals(row_keys(frame))
 

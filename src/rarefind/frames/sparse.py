@@ -93,10 +93,21 @@ def sparse_text(column: pl.Series) -> pl.Series:
     return entries.list.join(_BETWEEN_ENTRIES).replace("", None)
 
 
-def from_sparse_text(text: pl.Series, features: Sequence[str]) -> pl.Series:
-    """The reverse of `sparse_text`, without the entries of other features."""
-    parts = pl.element().str.extract_groups(f"^(?<feature>.*){_BEFORE_VALUE}(?<value>.*)$").struct
-    feature = parts.field("feature").cast(pl.Enum(features), strict=False)
-    value = parts.field("value").cast(pl.Float32, strict=False)
-    entry = pl.struct(feature, value).filter(feature.is_not_null() & value.is_not_null())
-    return text.str.split(_BETWEEN_ENTRIES).list.eval(entry)
+def as_sparse(cells: pl.Series, features: Sequence[str]) -> pl.Series:
+    """Sparse rows from `sparse_text`, or from lists of records as Python and JSON hold them.
+
+    The result has these features first, and then any others that the cells name.
+    """
+    entry = pl.element().struct
+    try:
+        if cells.dtype == pl.String:
+            pattern = f"^(?<feature>.*){_BEFORE_VALUE}(?<value>[^:]*)$"
+            cells = cells.str.split(_BETWEEN_ENTRIES).list.eval(pl.element().str.extract_groups(pattern))
+        cells = cells.cast(pl.List(pl.Struct({"feature": pl.String, "value": pl.Float32})))
+        named = cells.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
+        if any(column.has_nulls() for column in named):
+            raise pl.exceptions.InvalidOperationError("an entry lacks its feature or its value")
+    except pl.exceptions.PolarsError:
+        raise InputError(f'column "{cells.name}" must hold sparse rows, such as "CD3E: 12, IL7R: 3"') from None
+    names = pl.concat([pl.Series(features, dtype=pl.String), named["feature"]]).unique(maintain_order=True)
+    return cells.list.eval(pl.struct(entry.field("feature").cast(pl.Enum(names)), entry.field("value")))

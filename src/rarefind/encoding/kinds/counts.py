@@ -18,8 +18,7 @@ from rarefind.encoding.candidates import Candidate
 from rarefind.encoding.display import rounded
 from rarefind.encoding.kinds.protocol import Column, Feature, Part, block_parts
 from rarefind.errors import InputError
-from rarefind.frames.sparse import feature_names, from_sparse_text, is_sparse, row_blocks
-from rarefind.frames.text import as_text
+from rarefind.frames.sparse import as_sparse, feature_names, is_sparse, row_blocks
 from rarefind.wording import listed
 
 if TYPE_CHECKING:
@@ -30,8 +29,11 @@ MEAN_BINS = 20  # likewise
 MOST_COMPONENTS = 50  # scanpy's default
 FEWEST_COMPONENTS = 5
 LEAST_SIGNAL = 0.1  # of a component's variance; below this, it mostly blurs the distances between rows
-LEAST_DEVIATION = 0.2  # of a typical entry, or a stray count of a feature that is hardly ever seen would be a marker
+# Of a typical entry, or a stray count of a feature that is hardly ever seen would be a marker. On generated counts,
+# twice this took half as many questions again.
+LEAST_DEVIATION = 0.1
 PROJECTED_ENTRIES = 2**24  # of variable features, to find the components from; about 200 MB while that is done
+MOST_NEW_FEATURES = 20  # rows with more, and with no known feature, name their features in another way
 NAMED_FEATURES = 3  # in a reason
 STANDS_OUT = 3  # standard deviations
 
@@ -98,7 +100,7 @@ class Counts(Column):
         return pl.from_numpy(readings, orient="row").get_columns()
 
     def phrases(self, cells: pl.Series) -> pl.Series:
-        """For each cell, the features that stand out most, as in "high in CD3E (12) and IL7R (7)"."""
+        """For each cell, the features that stand out most, as in "high in CD3E (12), IL7R (7)"."""
         cells = self._as_sparse(cells)
         positions = self._positions(cells)
         names = feature_names(cells)
@@ -108,10 +110,13 @@ class Counts(Column):
             _normalise(block, self.depth)
             z_scores = self._z_scores(block, positions)
             for start, stop in zip(block.indptr[:-1], block.indptr[1:], strict=True):
+                if start == stop:
+                    phrases.append(f"{self.name} is empty")
+                    continue
                 best = start + _standing_out(z_scores[start:stop])
                 named = zip(names.gather(block.indices[best]), values[best].tolist(), strict=True)
-                entries = ", ".join(f"{name} is {rounded(value)}" for name, value in named)
-                phrases.append(entries or f"{self.name} is empty")
+                side = "high" if z_scores[best[0]] >= 0 else "low"
+                phrases.append(f"{side} in {', '.join(f'{name} ({rounded(value)})' for name, value in named)}")
         return pl.Series(self.name, phrases, dtype=pl.String)
 
     def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
@@ -157,13 +162,13 @@ class Counts(Column):
         return np.vstack([np.transpose(self.components), np.zeros(len(self.components))]).astype(np.float32)
 
     def _as_sparse(self, cells: pl.Series) -> pl.Series:
-        """Also from text, which is how a project keeps a row and how a CSV file holds one."""
+        """A project keeps a row as text, and a few rows come as Python objects."""
         if is_sparse(cells.dtype):
             return cells
-        text = as_text(cells)
-        found = from_sparse_text(text, self.features)
-        if text.count() and not found.list.len().sum():
-            raise InputError(f'column "{self.name}" must hold sparse rows; give a sparse matrix, as when fitting')
+        found = as_sparse(cells, self.features)
+        n_new = len(feature_names(found)) - len(self.features)
+        if n_new > MOST_NEW_FEATURES and n_new == found.explode().struct.field("feature").drop_nulls().n_unique():
+            raise InputError(f'column "{self.name}" lacks most of the features in use; name them as before')
         return found
 
     def _positions(self, cells: pl.Series) -> np.ndarray:
@@ -184,9 +189,11 @@ class Counts(Column):
 
 
 def _standing_out(z_scores: np.ndarray) -> np.ndarray:
-    """The positions of the few that are farthest out, and of one at least."""
-    best = np.argsort(-np.abs(z_scores), kind="stable")[:NAMED_FEATURES]
-    return best[: max(1, np.count_nonzero(np.abs(z_scores[best]) >= STANDS_OUT))]
+    """The position of the one that is farthest out, and of a few more that stand out on its side."""
+    if -z_scores.min() > z_scores.max():
+        z_scores = -z_scores
+    best = np.argsort(-z_scores, kind="stable")[:NAMED_FEATURES]
+    return best[: max(1, np.count_nonzero(z_scores[best] >= STANDS_OUT))]
 
 
 def _median_depth(cells: pl.Series) -> float:
