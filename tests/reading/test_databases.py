@@ -184,6 +184,15 @@ def test_sqlite_cells_of_several_types_are_one_column_across_batches(database):
     assert [cell for batch in batches for cell in batch.frame["x"]] == expected
 
 
+@only("sqlite")
+@pytest.mark.parametrize(
+    "cells", ["(1), ('a'), ('b')", "('a'), (x'00ff')", "(x'00ff'), (1)", "(9007199254740993), (1)"]
+)
+def test_sqlite_loses_no_cell_of_a_mixed_column(database, cells):
+    frame = read_table(database.location, query=f"VALUES {cells}")
+    assert row_keys(frame).n_unique() == frame.to_series().count() == cells.count("(")
+
+
 @only("sqlite", "postgresql")
 def test_every_command_takes_a_database_and_no_password_is_left_behind(database, tmp_path):
     table = database.location

@@ -12,7 +12,7 @@ import polars as pl
 
 from rarefind.compute.process import require_polars
 from rarefind.errors import InputError
-from rarefind.frames.series import series_of, without_extension
+from rarefind.frames.series import series_of, text_of_bytes, without_extension
 from rarefind.frames.sparse import sparse_column
 from rarefind.limits import check_width
 from rarefind.wording import listed
@@ -117,6 +117,7 @@ def with_observations(obs: Any, measured: pl.DataFrame) -> pl.DataFrame:
 
 def _astropy_values(column: Any) -> Any:
     """An astropy column as a NumPy array, with its mask and without its unit. Bytes, as FITS holds text, are text."""
+    mask = getattr(column, "mask", False)
     if hasattr(column, "datetime64"):  # a Time
         values = column.unmasked.datetime64
     elif hasattr(column, "spherical"):  # sky coordinates, as points on the unit sphere, which has no seam
@@ -124,11 +125,12 @@ def _astropy_values(column: Any) -> Any:
         values = np.asarray((points / points.norm()).xyz).T
     else:
         values = np.asarray(getattr(column, "unmasked", column))
+    if values.dtype.kind == "S" and values.ndim == 1 and not np.any(mask):
+        return text_of_bytes(values)
     if values.dtype.kind == "S":
         values = np.char.decode(values, errors="replace")
     if values.ndim > 2:
         values = values.reshape(len(values), math.prod(values.shape[1:]))
-    mask = getattr(column, "mask", False)
     if np.any(mask):
         return np.ma.array(values, mask=np.reshape(mask, values.shape))
     return values

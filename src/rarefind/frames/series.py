@@ -64,6 +64,14 @@ def without_extension(column: pl.Series) -> pl.Series:
     return stored
 
 
+def text_of_bytes(values: np.ndarray) -> pl.Series:
+    """An array of padded bytes as text. ASCII, which is nearly all of it, takes no Python step for each cell."""
+    letters = np.ascontiguousarray(values).view(np.uint8).reshape(len(values), values.itemsize)
+    if not letters.size or letters.max() > 127:
+        return pl.Series(np.char.decode(values, errors="replace"), dtype=pl.String)
+    return pl.Series(letters).cast(pl.List(pl.UInt8)).cast(pl.Binary).cast(pl.String).str.strip_chars_end("\0")
+
+
 def _from_masked(name: str, values: np.ma.MaskedArray) -> pl.Series:
     if values.ndim != 1 or values.dtype.kind not in "biufmM":
         return _from_objects(name, values.tolist())

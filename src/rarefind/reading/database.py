@@ -10,11 +10,9 @@ from typing import Any
 import polars as pl
 
 from rarefind.errors import InputError
-from rarefind.frames.convert import as_frame
+from rarefind.frames.convert import as_frame, unique_names
 from rarefind.reading.choosing import chosen_table
-from rarefind.reading.source import FEWEST_ROWS, Request, Source
-
-CELL_BYTES = 16  # what polars takes for a short text
+from rarefind.reading.source import Request, Source
 
 _QUERY_END = re.compile(r";\s*(?:--[^\n']*(?:\n\s*|\Z))*\Z")  # without this, a query can stand inside another
 
@@ -67,13 +65,9 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def rows_in_chunk(request: Request, n_columns: int) -> int:
-    return max(FEWEST_ROWS, request.chunk_bytes // (CELL_BYTES * max(n_columns, 1)))
-
-
 def arrow_chunks(reader: Any, names: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
     """The batches of a pyarrow reader, or one frame without rows."""
     batch = next(reader, None)
     batches = [reader.schema.empty_table()] if batch is None else chain([batch], reader)
     for batch in batches:
-        yield as_frame(batch.rename_columns(names or batch.column_names))
+        yield as_frame(pl.DataFrame(batch.rename_columns(unique_names(names or batch.column_names))))

@@ -13,9 +13,8 @@ import polars as pl
 from rarefind.extras import require
 from rarefind.frames.convert import as_frame, unique_names
 from rarefind.reading.choosing import chosen_table
-from rarefind.reading.database import rows_in_chunk
 from rarefind.reading.file import HEAD_BYTES, File
-from rarefind.reading.library import library_reading
+from rarefind.reading.library import library_reading, rows_in_chunk
 from rarefind.reading.source import Request, Source
 
 # Keywords and comments after a backslash, up to four lines of names, types, units and nulls between bars, then data

@@ -8,8 +8,9 @@ import polars as pl
 
 from rarefind.errors import InputError
 from rarefind.extras import require
-from rarefind.reading.database import Database, arrow_chunks, quoted, rows_in_chunk
+from rarefind.reading.database import Database, arrow_chunks, quoted
 from rarefind.reading.file import File
+from rarefind.reading.library import rows_in_chunk
 from rarefind.reading.source import Request
 
 AS_TEXT = ("interval", "time with time zone", "bit", "union", "bignum")  # polars has no such types

@@ -7,9 +7,8 @@ import polars as pl
 
 from rarefind.extras import require
 from rarefind.frames.convert import as_frame, unique_names
-from rarefind.reading.database import rows_in_chunk
 from rarefind.reading.file import File
-from rarefind.reading.library import library_reading
+from rarefind.reading.library import library_reading, rows_in_chunk
 from rarefind.reading.source import Request, Source
 
 
@@ -25,8 +24,9 @@ class Fcs(Source):
             events = data.as_array()  # with the file's gains and logarithmic amplification undone
         labels = zip(data.pns_labels, data.pnn_labels, strict=True)
         names = unique_names(marker.strip() or channel for marker, channel in labels)
-        if data.data_type == "F":  # as stored, so that a cell shows no digits that were never measured
-            events = events.astype("float32")
+        # In the stored precision, a cell shows no digits that were never measured.
+        precision = "float32" if data.data_type == "F" else "float64"
         n_rows = rows_in_chunk(request, len(names))
         for start in range(0, max(len(events), 1), n_rows):
-            yield as_frame(dict(zip(names, events[start : start + n_rows].T, strict=True)))
+            channels = events[start : start + n_rows].T.astype(precision, order="C")
+            yield as_frame(dict(zip(names, channels, strict=True)))

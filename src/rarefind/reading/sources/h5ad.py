@@ -19,7 +19,7 @@ from rarefind.reading.library import library_reading
 from rarefind.reading.source import FEWEST_ROWS, Request, Source
 
 FORMAT_NAME = "AnnData"
-CHUNK_ENTRIES = 2**23  # each chunk lists the genes anew, which takes as long as reading a few million entries
+CHUNK_ENTRIES = 2**24  # each chunk lists the genes anew, which takes as long as reading a few million entries
 
 
 class H5ad(Source):
@@ -34,7 +34,7 @@ class H5ad(Source):
                 place = self._place(stored, request)
                 observations = io.read_elem(stored["obs"])
                 is_embedding = place.startswith("obsm/")
-                genes = None if is_embedding else io.read_elem(stored["raw/var" if place == "raw/X" else "var"]).index
+                genes = io.read_elem(stored["raw/var" if place == "raw/X" else "var"]).index.tolist()
                 matrix, n_entries = _by_rows(stored[place])
             n_rows = max(FEWEST_ROWS, CHUNK_ENTRIES * len(observations) // max(n_entries, 1))
             for start in range(0, max(len(observations), 1), n_rows):

@@ -2,15 +2,16 @@
 
 import sqlite3
 from collections.abc import Iterator
-from operator import itemgetter
 
 import polars as pl
 
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, unique_names
-from rarefind.reading.database import Database, rows_in_chunk
+from rarefind.reading.database import Database
 from rarefind.reading.file import File
-from rarefind.reading.source import Request
+from rarefind.reading.source import FEWEST_ROWS, Request
+
+OBJECT_BYTES = 32  # the driver gives each cell as a Python object
 
 _TABLES = r"""
     SELECT 'main', name FROM sqlite_master
@@ -40,11 +41,18 @@ class Sqlite(Database):
         if cursor.description is None:
             raise InputError("the query gives no table; write one SELECT statement")
         names = unique_names(column[0] for column in cursor.description)
-        n_rows = rows_in_chunk(request, len(names))
+        n_rows = max(FEWEST_ROWS, request.chunk_bytes // (OBJECT_BYTES * len(names)))
         rows = cursor.fetchmany(n_rows)
         while True:
-            # Any cell may have any type in SQLite, so the columns are typed by what they hold.
-            yield as_frame({name: list(map(itemgetter(j), rows)) for j, name in enumerate(names)})
+            yield _frame_of(rows, names)
             rows = cursor.fetchmany(n_rows)
             if not rows:
                 return
+
+
+def _frame_of(rows: list[tuple], names: list[str]) -> pl.DataFrame:
+    """Any cell may have any type in SQLite, so all of them decide a column's type."""
+    try:
+        return as_frame(pl.DataFrame(rows, names, orient="row", infer_schema_length=None))
+    except pl.exceptions.SchemaError:  # blobs among numbers
+        return as_frame(dict(zip(names, zip(*rows, strict=True), strict=True)))
