@@ -47,7 +47,7 @@ def test_numbers_are_still_searched_beside_an_irrelevant_text():
         values[3 * rare : 3 * rare + 3, rare - 1] += 12
         classes[3 * rare : 3 * rare + 3] = rare
     numbers = pl.from_numpy(values)
-    assert labels_to_see_all(numbers.hstack(TABLE), classes) <= 2 * labels_to_see_all(numbers, classes)
+    assert labels_to_see_all(numbers.hstack(TABLE), classes) <= 1.3 * labels_to_see_all(numbers, classes)
 
 
 def test_questions_depend_on_the_answers_alone():

@@ -22,12 +22,15 @@ class TextSearch:
     def __init__(self, pool: Pool, column: Column) -> None:
         self._texts = pool.texts(column)
         self._view = self._texts.view
+        self._templates = None
         if isinstance(column, Message):  # a template is worth a question however many others resemble it
             self._boost = np.ones(len(self._view), np.float32)
+            self._templates = pool.templates(column)[self._texts.first_point]
         else:
             self._boost = remoteness(self._view)
         self._coverage = Coverage(self._measure)
         self._was_choice: dict[bytes, bool] = {}
+        self._nearest_other: dict[int, int] = {}
 
     def central(self) -> int:
         """A point with the text nearest to the middle of the rows."""
@@ -58,6 +61,21 @@ class TextSearch:
             text = self._texts.text_of[points[-1]]
             self._was_choice[key] = bool(0 < scores[text] == scores[nearest == nearest[text]].max())
         return self._was_choice[key]
+
+    def are_fellows(self, point: int, others: np.ndarray) -> np.ndarray:
+        """Whether these points would share that one's class if the text decided it.
+
+        They have its template or, in prose, its text or the nearest one.
+        """
+        text = int(self._texts.text_of[point])
+        texts = self._texts.text_of[others]
+        if self._templates is not None:
+            return self._templates[texts] == self._templates[text]
+        if text not in self._nearest_other:
+            sq_dist = sq_dist_to_nearest(self._view, self._view[[text]])
+            sq_dist[text] = np.inf
+            self._nearest_other[text] = int(sq_dist.argmin())
+        return (texts == text) | (texts == self._nearest_other[text])
 
     def _gaps(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each text's squared distance to the nearest text of these points, and which that is."""

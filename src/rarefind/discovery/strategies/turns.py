@@ -1,11 +1,16 @@
 """On a table with text, each text column and the other columns together have searches of their own, which take turns.
 
 In one shared distance, a text would either drown in ten columns of noise or drown ten useful ones. Here no weight is
-needed: a search's share of the questions follows its recent rate of finds, as in a multi-armed bandit. Which search an
-answer belongs to is read from the answers themselves, so batches, undo and labels from elsewhere need no record.
+needed: a search's share of the questions follows its recent rate of finds, as in a multi-armed bandit. Finds are too
+few to settle that soon, so a text is also judged by whether rows with like texts got the same class, and one question
+is spent on such a pair if none has come up. All of it is read from the answers themselves, so batches, undo and labels
+from elsewhere need no record.
+
+The constants were set by hand on the design tables and logs that docs/benchmarks.md names.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +19,22 @@ from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker
 from rarefind.discovery.strategies.texts import TextSearch
 
 GOLDEN_STEP = (np.sqrt(5) - 1) / 2  # its multiples spread any share evenly over the turns
-RECENT = 100  # answers that the rates are taken from
-PRIOR_FINDS = 0.5
-PRIOR_TURNS = 1.0
-TEXT_PRIOR = 1.0
-SHARPNESS = 2
+RECENT = 100  # answers that a search is judged by
+PRIOR = 0.5  # Jeffreys': half a success and half a failure
+SHARPNESS = 3  # the power of a search's rate that gives its share; twice the rate gets eight questions in nine
+MOST_TRUST = 4  # times its rate, for a text that goes with the classes; as many times less for one that does not
+
+
+class _Pairs(NamedTuple):
+    """The answers whose text is like an earlier one's. Agreeing on the commonest class says nothing, and is left out."""
+
+    n_agreeing: int
+    n_differing: int
+    n_pending: int
+
+    @property
+    def trust(self) -> float:
+        return float(np.clip((self.n_agreeing + PRIOR) / (self.n_differing + PRIOR), 1 / MOST_TRUST, MOST_TRUST))
 
 
 class Turns:
@@ -26,57 +42,98 @@ class Turns:
 
     def __init__(self, pool: Pool, prepare_rest: Callable[[Pool], Picker]) -> None:
         self._texts = [TextSearch(pool, column) for column in pool.text_columns]
-        self._rest = None
-        if (rest := pool.without_texts()) is not None:
-            self._rest = _Rest(pool, rest, prepare_rest(rest))
+        self._rest = _Rest(pool, prepare_rest)
 
     def pick(self, evidence: Evidence) -> int:
+        has_rest = self._rest.has_open(evidence)
         if not len(evidence.points):
-            return self._texts[0].central()
-        shares = self.shares(evidence)
-        turn = int(np.cumsum(shares)[:-1].searchsorted(len(evidence.points) * GOLDEN_STEP % 1, "right"))
+            return self._rest.pick(evidence, evidence.is_open) if has_rest else self._texts[0].central()
+        promises = np.array([*(search.promise(evidence) for search in self._texts), float(has_rest)])
+        if np.count_nonzero(promises) <= 1:
+            return self._pick_by(int(promises.argmax()), evidence)
+
+        rates = self._rates(evidence)
+        pairs = [_count_pairs(search, evidence) for search in self._texts]
+        weights = (promises * rates * [*(found.trust for found in pairs), 1]) ** SHARPNESS
+        bounds = np.cumsum(weights)[:-1] / weights.sum()
+        turn = int(bounds.searchsorted(len(evidence.points) * GOLDEN_STEP % 1, "right"))
+        is_in_doubt = turn < len(pairs) and not any(pairs[turn]) and rates[turn] <= 0.5
+        if is_in_doubt and (fellow := self._fellow_of_a_find(self._texts[turn], evidence)) is not None:
+            return fellow
+        return self._pick_by(turn, evidence)
+
+    def _pick_by(self, turn: int, evidence: Evidence) -> int:
         if turn < len(self._texts):
             return evidence.best(self._texts[turn].scores(evidence))
-        assert self._rest is not None
-        return self._rest.pick(evidence, tie_break=self._texts[0].scores(evidence))
-
-    def shares(self, evidence: Evidence) -> np.ndarray:
-        """Of the next questions, for each text column and then for the other columns."""
-        promises = [search.promise(evidence) for search in self._texts]
-        promises.append(float(self._rest is not None and self._rest.has_open(evidence)))
-        if np.count_nonzero(promises) <= 1:
-            return np.eye(len(promises))[np.argmax(promises)]
-        weights = (np.array(promises) * self._rates(evidence)) ** SHARPNESS
-        return weights / weights.sum()
+        return self._rest.pick(evidence, self._texts[0].scores(evidence))
 
     def _rates(self, evidence: Evidence) -> np.ndarray:
-        """Each search's share of finds among its recent answers, drawn towards a prior."""
-        n_answers = len(evidence.points)
-        is_find = np.zeros(n_answers, bool)
+        """The share of finds among the recent answers of each text column's search, and then of the last search."""
+        is_find = np.zeros(len(evidence.points), bool)
         is_find[np.unique(evidence.classes, return_index=True)[1]] = True
-        n_finds = np.full(len(self._texts) + 1, PRIOR_FINDS)
-        n_turns = np.full(len(self._texts) + 1, PRIOR_TURNS)
-        for answer in range(max(1, n_answers - RECENT), n_answers):
-            if evidence.classes[answer] != PENDING:
+        n_finds = np.zeros(len(self._texts) + 1)
+        n_turns = np.zeros(len(self._texts) + 1)
+        for answer in _recent(evidence):
+            if answer > 0 and evidence.classes[answer] != PENDING:
                 was_choice = [search.was_choice(evidence.points[: answer + 1]) for search in self._texts]
                 search = [*was_choice, True].index(True)
                 n_turns[search] += 1
                 n_finds[search] += is_find[answer]
-        return n_finds / n_turns
+        return (n_finds + PRIOR) / (n_turns + 2 * PRIOR)
+
+    def _fellow_of_a_find(self, search: TextSearch, evidence: Evidence) -> int | None:
+        """An open point with a text like that of a rarer class's row. Of those, the one that the other columns favour."""
+        everyone = np.arange(len(evidence.is_open))
+        commonest = _commonest(evidence)
+        for answer in reversed(_recent(evidence)):
+            if evidence.classes[answer] not in (PENDING, commonest):
+                among = evidence.among(search.are_fellows(evidence.points[answer], everyone))
+                if self._rest.has_open(among):
+                    return self._rest.pick(among, among.is_open)
+        return None
+
+
+def _recent(evidence: Evidence) -> range:
+    return range(len(evidence.points))[-RECENT:]
+
+
+def _commonest(evidence: Evidence) -> int:
+    return int(np.bincount(evidence.labeled[1], minlength=1).argmax())
+
+
+def _count_pairs(search: TextSearch, evidence: Evidence) -> _Pairs:
+    earlier = np.full(len(evidence.points), PENDING)  # for each answer, the class of a fellow before it
+    for answer in _recent(evidence):
+        if evidence.classes[answer] != PENDING:
+            are_fellows = search.are_fellows(evidence.points[answer], evidence.points[answer + 1 :])
+            earlier[answer + 1 :][are_fellows] = evidence.classes[answer]
+    later = evidence.classes[earlier != PENDING]
+    earlier = earlier[earlier != PENDING]
+    is_pending = later == PENDING
+    is_telling = earlier != _commonest(evidence)
+    return _Pairs(
+        n_agreeing=np.count_nonzero((later == earlier) & is_telling),
+        n_differing=np.count_nonzero((later != earlier) & ~is_pending),
+        n_pending=np.count_nonzero(is_pending & is_telling),
+    )
 
 
 class _Rest:
-    """A search in the columns that are no text. Its pool has one point for several of the whole table's."""
+    """The search in the columns that are no text, if they vary. Its pool has one point for several of the table's."""
 
-    def __init__(self, pool: Pool, rest: Pool, pick: Picker) -> None:
-        self._point_of = rest.point_of[pool.first_row]
-        self._n_points = len(rest.counts)
-        self._pick = pick
+    def __init__(self, pool: Pool, prepare: Callable[[Pool], Picker]) -> None:
+        rest = pool.without_texts()
+        self._pick = None
+        if rest is not None:
+            self._point_of = rest.point_of[pool.first_row]
+            self._n_points = len(rest.counts)
+            self._pick = prepare(rest)
 
     def has_open(self, evidence: Evidence) -> bool:
-        return bool(self._narrowed(evidence).is_open.any())
+        return self._pick is not None and bool(self._narrowed(evidence).is_open.any())
 
-    def pick(self, evidence: Evidence, *, tie_break: np.ndarray) -> int:
+    def pick(self, evidence: Evidence, tie_break: np.ndarray) -> int:
+        assert self._pick is not None
         chosen = self._pick(self._narrowed(evidence))
         return evidence.among(self._point_of == chosen).best(tie_break)
 
