@@ -85,7 +85,7 @@ def _phrases(
 
 def _own_phrases(column: Column, cells: pl.Series) -> pl.Series:
     """What the column's kind says in place of the cells themselves; null where it says nothing."""
-    phrases = getattr(column, "phrases", lambda _: None)(cells)
+    phrases = column.phrases(cells)
     if phrases is not None:
         return phrases
     phrases = pl.Series(dtype=pl.String).extend_constant(None, len(cells))

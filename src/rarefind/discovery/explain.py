@@ -74,8 +74,7 @@ def explain(pool: Pool, row: int, labels: Mapping[int, Label]) -> Explanation:
     columns = _findings(pool, row, closest, texts)
     n_near = _n_near_identical(pool, point, sq_dist)
     in_words = {text.column: _in_words(text) for text in texts if text.terms}
-    unusual = [column for column in columns[:NAMED_COLUMNS] if column.share <= UNUSUAL_SHARE]
-    phrases = [in_words.get(column.column) or _unusual(pool, row, column) for column in unusual]
+    phrases = [phrase for column in columns[:NAMED_COLUMNS] if (phrase := _phrase(pool, row, column, in_words))]
     if not phrases and columns[0].column in in_words:
         phrases.append(in_words[columns[0].column])
     if not phrases and closest is not None:
@@ -183,11 +182,18 @@ def _groups(features: list[Feature]) -> list[list[int]]:
     return list(groups.values())
 
 
+def _phrase(pool: Pool, row: int, column: ColumnFinding, in_words: dict[str, str]) -> str | None:
+    """The column kind's own words for the cell; or else, if it is unusual, its telling words or the cell itself."""
+    own = pool.column(column.column).phrases(pool.frame[column.column].slice(row, 1))
+    if own is not None:
+        return own.item()
+    if column.share > UNUSUAL_SHARE:
+        return None
+    return in_words.get(column.column) or _unusual(pool, row, column)
+
+
 def _unusual(pool: Pool, row: int, column: ColumnFinding) -> str:
-    cell = pool.frame[column.column].slice(row, 1)
-    if (phrases := getattr(pool.column(column.column), "phrases", lambda _: None)(cell)) is not None:
-        return phrases[0]
-    [value] = _shown(cell)
+    [value] = _shown(pool.frame[column.column].slice(row, 1))
     rarity = f"{column.share:.1%} of rows" if column.share >= 0.001 else "under 0.1% of rows"
     if column.side != "same":
         rarity += f" are as {column.side}"
@@ -199,14 +205,11 @@ def _unusual(pool: Pool, row: int, column: ColumnFinding) -> str:
 def _changes(pool: Pool, rows: list[int], columns: list[ColumnFinding]) -> Iterator[str]:
     """A phrase for each column in which the two rows visibly differ."""
     for column in columns:
-        kind = pool.column(column.column)
         cells = pool.frame[column.column].gather(rows)
-        if (key := kind.key(cells)) is not None and key.n_unique() == 1:  # they differ in parameters at most
+        key = pool.column(column.column).key(cells)
+        if key is not None and key.n_unique() == 1:  # they differ in parameters at most
             continue
-        if (phrases := getattr(kind, "phrases", lambda _: None)(cells)) is not None:
-            if phrases[0] != phrases[1]:
-                yield phrases[0]
-        elif column.value != column.closest_value:
+        if column.value != column.closest_value:
             value, other = _shown(cells)
             if value != other:
                 yield f"{column.column} is {value}, not {other}"

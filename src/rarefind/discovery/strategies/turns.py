@@ -26,7 +26,7 @@ MOST_TRUST = 4  # times its rate, for a text that goes with the classes; as many
 
 
 class _Pairs(NamedTuple):
-    """The answers whose text is like an earlier one's. Agreeing on the commonest class says nothing, and is left out."""
+    """The answers whose text is like an earlier one's. Those that agree on the commonest class say nothing."""
 
     n_agreeing: int
     n_differing: int
@@ -82,7 +82,7 @@ class Turns:
         return (n_finds + PRIOR) / (n_turns + 2 * PRIOR)
 
     def _fellow_of_a_find(self, search: TextSearch, evidence: Evidence) -> int | None:
-        """An open point with a text like that of a rarer class's row. Of those, the one that the other columns favour."""
+        """An open point with a text like that of a rarer class's row. The other columns choose among those."""
         everyone = np.arange(len(evidence.is_open))
         commonest = _commonest(evidence)
         for answer in reversed(_recent(evidence)):

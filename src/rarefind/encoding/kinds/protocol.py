@@ -158,6 +158,10 @@ class Column:
         """What these normal rows usually have, for an alert's reason. It is stored readably in the model file."""
         return None
 
+    def phrases(self, cells: pl.Series) -> pl.Series | None:
+        """What stands out in each cell, for a reason; None where the column's name and the cell say it best."""
+        return None
+
     def contrast(self, feature: Feature, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
         """A few words each on a class's cells and on the others, which differ in `feature`.
 
