@@ -131,5 +131,5 @@ def test_spellings_are_joined_only_where_the_column_bears_it_out(values, n_diffe
 
 
 def test_a_column_of_unreadable_cells_is_quoted():
-    [finding] = ENCODER.check(LATER.with_columns(fault=pl.lit("see log")).head(3_000))
+    [finding] = ENCODER.check(LATER.with_columns(amount=pl.lit("see log")))
     assert 'no readable value in any row, only cells such as "see log"' in finding.message
