@@ -3,6 +3,8 @@ import gzip
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rarefind.errors import InputError
 from rarefind.reading.table import load_table, read_batches, read_table
@@ -173,3 +175,23 @@ def test_zeek(saved, end, n_logs):
 def test_a_broken_zeek_log_is_refused(saved, end, message):
     with pytest.raises(InputError, match=message):
         read_table(saved(ZEEK_TOP + ZEEK_ROWS + end))
+
+
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(["INFO up", "INFO up", "word", "word", "word", "\tat a", ""]), max_size=60))
+def test_traces_are_joined_as_by_a_plain_loop_in_blocks_of_any_size(tmp_path_factory, lines):
+    lines = ["INFO a", *lines]
+    entries = []
+    for line in lines:
+        if line.startswith("INFO"):
+            entries.append([])
+        entries[-1].append(line)
+    expected = []
+    for entry in entries:
+        expected += ["\n".join(entry).strip()] if "\tat a" in entry else filter(None, entry)
+    top = ["INFO start of the day"] * 60
+    path = tmp_path_factory.mktemp("log") / "app.log"
+    path.write_text("\n".join([*top, *lines, ""]))
+    batches = read_batches(path, batch_bytes=90)
+    assert load_table(path).frame["line"].to_list() == top + expected
+    assert pl.concat(batch.frame for batch in batches)["line"].to_list() == top + expected

@@ -16,6 +16,7 @@ from rarefind.reading.source import Request, Source
 
 NAME = "line"
 LONGEST_TRACE = 5_000  # lines in one row; Java prints 1,024 frames for an exception, and this many fit the cell limit
+FIRST_REACH = 3  # lines around an indented one that are looked at first; Python puts as many between two tracebacks
 ANY_LINE = LogShape(entry_start="^")
 
 
@@ -108,20 +109,45 @@ def _joined_traces(lines: pl.Series, entry_start: str) -> tuple[pl.Series, np.nd
     The lines between two entries are a trace if one of them is indented. Otherwise each is a row, since a line
     without a time, such as "Segmentation fault", may be just what the user is looking for.
     """
-    low = (lines < "!").arg_true()  # "!" sorts after spaces and tabs
-    if low.is_empty():
-        return lines, low.to_numpy()
-    is_blank = np.zeros(len(lines), bool)
-    is_blank[low.to_numpy()] = lines.gather(low).str.strip_chars() == ""
-    is_entry = lines.str.contains(entry_start).to_numpy()
-    is_indented = (lines < "!").to_numpy() & ~is_blank & ~is_entry
-    entry = np.cumsum(is_entry)
-    has_trace = np.bincount(entry, weights=is_indented) > 0
-    in_trace = has_trace[entry] & ~is_entry
-    place_in_entry = np.arange(len(lines)) - np.searchsorted(entry, entry)
-    starts_row = ~in_trace | (place_in_entry % LONGEST_TRACE == 0)
-    numbered = pl.DataFrame({"text": lines, "row": np.cumsum(starts_row)}).set_sorted("row")
-    rows = numbered.group_by("row", maintain_order=True).agg(pl.col("text").str.join("\n"))["text"]
-    starts = np.flatnonzero(starts_row)
-    is_left_out = is_blank[starts] & (np.diff(starts, append=len(lines)) == 1)
-    return rows.filter(~is_left_out).alias(lines.name), starts[is_left_out]
+    is_low = (lines < "!").to_numpy()  # "!" sorts after spaces and tabs
+    if not is_low.any():
+        return lines, np.empty(0, int)
+    loose = _loose_lines(lines, np.flatnonzero(is_low), entry_start)
+    is_blank = (lines.gather(loose).str.strip_chars() == "").to_numpy()
+    run = np.cumsum(np.diff(loose, prepend=-2) > 1)
+    has_indentation = np.bincount(run, weights=is_low[loose] & ~is_blank) > 0
+    place_in_run = 1 + np.arange(len(loose)) - np.searchsorted(run, run)
+    continues = has_indentation[run] & (loose > 0) & (place_in_run % LONGEST_TRACE > 0)
+    is_row = np.ones(len(lines), bool)
+    is_row[loose[continues]] = False
+    blank = loose[is_blank & ~has_indentation[run]]
+    members = np.union1d(loose[continues] - 1, loose[continues])
+    numbered = pl.DataFrame({"text": lines.gather(members), "row": np.cumsum(is_row[members])})
+    joined = numbered.group_by("row", maintain_order=True).agg(pl.col("text").str.join("\n"))["text"]
+    places = np.arange(len(lines), dtype=np.uint32)  # of each row's text, among the lines and then the joined ones
+    places[members[is_row[members]]] = len(lines) + np.arange(len(joined))
+    is_row[blank] = False
+    return pl.concat([lines, joined.alias(lines.name)], rechunk=True).gather(places[is_row]), blank
+
+
+def _loose_lines(lines: pl.Series, seeds: np.ndarray, entry_start: str) -> np.ndarray:
+    """The lines that start no entry, in the runs that reach one of `seeds`.
+
+    The search widens from the seeds until it meets entries, since matching every line takes ten times as long as
+    reading it.
+    """
+    is_tested = np.zeros(len(lines), bool)
+    found = [np.empty(0, int)]
+    edge = seeds
+    reach = FIRST_REACH
+    while len(edge):
+        is_near = np.zeros(len(lines), bool)
+        for step in range(-reach, reach + 1):
+            is_near[np.clip(edge + step, 0, len(lines) - 1)] = True
+        near = np.flatnonzero(is_near & ~is_tested)
+        is_tested[near] = True
+        loose = near[~lines.gather(near).str.contains(entry_start).to_numpy()]
+        found.append(loose)
+        edge = loose[~is_tested[np.maximum(loose - 1, 0)] | ~is_tested[np.minimum(loose + 1, len(lines) - 1)]]
+        reach *= 2
+    return np.sort(np.concatenate(found))

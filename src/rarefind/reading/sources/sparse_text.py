@@ -71,7 +71,10 @@ class Libsvm(Source):
 
 
 def _content(file: File, request: Request) -> bytes:
-    return b"".join([*file.as_utf8(repeat(request.chunk_bytes), request.notes), b"\n"])
+    """All text, with a line end after the last line. A plain file comes in one piece, which is then not copied."""
+    size = max(request.chunk_bytes, file.path.stat().st_size)
+    content = b"".join(filter(None, file.as_utf8(repeat(size), request.notes)))
+    return content if content.endswith(b"\n") else content + b"\n"
 
 
 def _require_room(n_items: int, file: File) -> None:
