@@ -107,7 +107,7 @@ def test_json_that_is_no_wrapper(saved):
     order = json.dumps({"id": 1, "items": [{"n": 1}, {"n": 2}]})
     assert len(read_table(saved(order, "order.jsonl"))) == 1
     assert read_table(saved(f"{order}\n" * 3))["id"].to_list() == [1] * 3
-    assert read_table(saved('{"a": 1, "b": {"c": 2}}')).rows() == [(1, 2)]
+    assert read_table(saved('{"from": {"port": 1}, "to": {"port": 2}}')).rows() == [(1, 2)]
 
 
 REMARKS = "".join(f'# COLUMN c{n}: a, "b, c\n' for n in range(400))

@@ -135,7 +135,7 @@ def _is_by_columns(document: dict[str, Any]) -> bool:
         return True
     if len(values) > 1 and all(isinstance(value, list) for value in values):
         return len(set(map(len, values))) == 1
-    return len(values) > 1 and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values)
+    return len(values) > 1 and all(isinstance(value, dict) and "".join(value).isdecimal() for value in values)
 
 
 def _with_absent_fields(frame: pl.DataFrame, seen: dict[str, pl.DataType], path: Path) -> pl.DataFrame:

@@ -92,7 +92,7 @@ def _lines_of(block: bytes) -> pl.Series:
         block = block.replace(b"\r", b"\n")
     if block.startswith(b"x"):  # polars would take "x^" for the start of a compressed stream
         return _lines_of(b"\n" + block)[1:]
-    return pl.read_lines(block, name=NAME).to_series()
+    return pl.read_lines(block, name=NAME).to_series().rechunk()
 
 
 def _last_entry(lines: pl.Series, entry_start: str) -> int:

@@ -36,7 +36,7 @@ class Zeek(Source):
     def __init__(self, file: File) -> None:
         super().__init__(file)
         found = reversed(_DIRECTIVE.findall(file.first_lines.encode()))
-        directives = {name.decode(): value.decode() for name, value in found}
+        directives = {name.decode(): value.decode().strip() for name, value in found}
         self._fields = directives.get("fields", "")
         names = unique_names(self._fields.split("\t"))
         types = directives.get("types", "").split("\t")
@@ -83,14 +83,14 @@ class Zeek(Source):
         if b"#" not in block:
             return block
         for name, value in _DIRECTIVE.findall(block):
-            if name == b"fields" and value.decode() != self._fields:
+            if name == b"fields" and value.decode().strip() != self._fields:
                 raise InputError(f"{self.file.path} joins Zeek logs with different #fields; keep one kind in a file")
         return re.sub(rb"\n#[^\n]*", b"", b"\n" + block)[1:]
 
     def _check_widths(self, block: bytes, first_line: int) -> None:
         for line, text in enumerate(block.splitlines(), first_line):
             n_cells = 1 + text.count(b"\t")
-            if text and not text.startswith(b"#") and n_cells != len(self._types):
+            if text.strip() and not text.startswith(b"#") and n_cells != len(self._types):
                 raise InputError(
                     f"{self.file.path}, line {line:,}: {n_cells} cells where #fields has {len(self._types)}; "
                     "mend or delete the line, which may have been cut short"
