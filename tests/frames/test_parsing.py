@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from rarefind.errors import InputError
 from rarefind.frames.formats import Format
+from rarefind.frames.gaps import LONG_COLUMN, blanked
 from rarefind.frames.parsing import type_column
 
 
@@ -245,3 +246,9 @@ def test_parentheses_around_one_number_are_a_minus():
 def test_a_percent_sign_scales_only_its_own_cell():
     assert typed(["5%", "7%", "0.3"]).values.to_list() == [0.05, 0.07, 0.3]
     assert typed(["5%", "7%", "0.3"], format1=True).values.to_list() == [0.05, 0.07, 0.003]
+
+
+@pytest.mark.parametrize("odd", [" a", "a ", "\xa0a", "a\u3000", "a\n", "a\0", "\ufeffa"])
+def test_one_cell_with_a_space_is_found_in_a_long_column(odd):
+    cells = [f"k{n}" for n in range(LONG_COLUMN)]
+    assert blanked(pl.Series([*cells, odd, None, "NA"]), ["na"]).to_list() == [*cells, "a", None, None]

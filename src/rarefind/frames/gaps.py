@@ -9,13 +9,14 @@ SPACES = " \t\n\r\xa0\u2009\u200b\u202f\u3000\ufeff\0\x1a"  # and the padding th
 NO_VALUE_WORDS = [*GAP_WORDS, "none", "nil", "missing", "unknown", "n.a.", "n.a", ".", "..", "-", "--", "---", "–", "—"]
 
 PROBED_CELLS = 1_000  # enough to see repeats, and cheap beside any column that is worth the look
+LONG_COLUMN = 20_000  # cells, from which on a search costs less than it saves
 FEW_DISTINCT = 600  # of the probed cells; drawing from 1,000 equally frequent values shows about 630
 
 
 def blanked(text: pl.Series, words: list[str]) -> pl.Series:
     """Stripped text, with null in place of any of `words` in any letter case."""
     distinct = distinct_if_few(text)
-    stripped = distinct.str.strip_chars(SPACES)
+    stripped = _stripped(distinct)
     most_bytes = max(map(len, words)) + 2  # a capital can take two bytes more than its small letter
     short = stripped.filter(stripped.str.len_bytes() <= most_bytes)
     gaps = short.filter(short.str.to_lowercase().is_in(words)).unique().to_list()
@@ -26,6 +27,15 @@ def blanked(text: pl.Series, words: list[str]) -> pl.Series:
     if not gaps:
         return text
     return without(text, text.is_in(gaps))
+
+
+def _stripped(text: pl.Series) -> pl.Series:
+    """A long column seldom has spaces at its cells' ends, and looking costs a third of stripping."""
+    if len(text) > LONG_COLUMN:
+        starts_plain = ((text >= "!") & (text < "\x7f")).all()
+        if starts_plain and not text.str.contains("[^!-~]$").any():
+            return text
+    return text.str.strip_chars(SPACES)
 
 
 def without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:

@@ -6,7 +6,6 @@ its separators, so it stays a table, and is refused with its line.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -38,7 +37,6 @@ UNINDENTED = r"^ ?\S"  # the frames of a trace start with a tab or with several 
 _SIGN_OF_LOG = re.compile(rf'{_LEVEL}|\S\[[0-9]+\]|\] [\["]|\S: |\w=\S')  # a process, a tag, key=value
 _MILLISECONDS = re.compile(r"(?<=:\d\d),(?=\d{3}(?:[ \t|\]]|: ))")  # as Python and log4j write them
 _ENCLOSED = re.compile(r'"[^"]*"|\[[^\]]*\]|\([^)]*\)')
-_FIRST_CELL = re.compile(rf"(?!\")[^{SEPARATORS}]*")
 
 
 class LogShape(NamedTuple):
@@ -91,8 +89,11 @@ def _may_be_names(line: str, entries: list[str]) -> bool:
 
 
 def _has_sign_in_first_cell(entry: str) -> bool:
-    cell = _FIRST_CELL.match(entry)
-    return bool((cell and " " in cell[0] and _SIGN_OF_LOG.search(cell[0])) or re.match(rf"{_LEVEL}:", entry))
+    """Whether a line is marked as a log's before any separator. Python's default is "INFO:root:message"."""
+    cell = re.split(f"[{SEPARATORS}]", entry, maxsplit=1)[0]
+    if " " in cell and not cell.startswith('"') and _SIGN_OF_LOG.search(cell):
+        return True
+    return bool(re.match(rf"{_LEVEL}:", entry))
 
 
 def _has_fields(entries: list[str], separator: str) -> bool:
@@ -102,10 +103,11 @@ def _has_fields(entries: list[str], separator: str) -> bool:
         return False
     if any(cell.startswith('"') for row in rows for cell in row):
         return False
-    ((usual, _),) = Counter(map(len, rows)).most_common(1)
+    n_fields = min(map(len, rows))
     if _most(re.search(_LEVEL, entry) for entry in entries):
-        return _most(" " in cell.strip() for row in rows for cell in row[min(map(len, rows)) - 1 :][:1])
-    if separator == "\t" or min(map(len, rows)) < usual or not re.match(ENTRY_STARTS[0], entries[0]):
+        return _most(" " in row[n_fields - 1].strip() for row in rows)
+    # Without levels, it takes more to rule out a table: a time in front, no short row, and words at the end.
+    if separator == "\t" or usual_width(rows) != n_fields or not re.match(ENTRY_STARTS[0], entries[0]):
         return False
     return _most(re.search(r"[^\W\d][ :=]\w", row[-1]) for row in rows)
 

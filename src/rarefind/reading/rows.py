@@ -87,8 +87,10 @@ def _blank_and_header_rows(chunk: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]
             headers = (column == names[0]).arg_true()
         elif any(names):
             headers = blank
-    else:
+    elif column.has_nulls():
         blank = column.is_null().arg_true()
+    else:
+        return np.empty(0, int), np.empty(0, int)
     return _matching(chunk, blank, [""] * chunk.width), _matching(chunk, headers, names)
 
 

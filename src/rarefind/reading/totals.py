@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rarefind.frames.numbers import plausible_numbers
+from rarefind.frames.numbers import EITHER_MARK, plausible_numbers
 from rarefind.reading.sheet import TOP_ROWS, Rows, cells_of, figure_columns
 
 TOLERANCE = 1e-3  # relative; a total is often rounded, as are the cells that it adds
@@ -121,7 +121,9 @@ def _numbers(chunk: pl.DataFrame, columns: list[int]) -> np.ndarray:
     for j in columns:
         column = chunk.to_series(j)
         if column.dtype == pl.String:
-            column = plausible_numbers(column.str.strip_chars())
+            plain = column.cast(pl.Float64, strict=False)
+            is_plain = plain.null_count() == column.null_count() and not column.str.contains(EITHER_MARK).any()
+            column = plain if is_plain else plausible_numbers(column.str.strip_chars())
         values.append(column.cast(pl.Float64).to_numpy())
     return np.column_stack(values)
 

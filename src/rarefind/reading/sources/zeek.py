@@ -82,10 +82,11 @@ class Zeek(Source):
         """Without the directives. Zeek ends a log with #close, and logs that were joined repeat all of them."""
         if b"#" not in block:
             return block
-        for name, value in _DIRECTIVE.findall(block):
-            if name == b"fields" and value.decode().strip() != self._fields:
+        text = b"\n" + block
+        for fields in re.findall(rb"\n#fields\t([^\n]*)", text):
+            if fields.decode().strip() != self._fields:
                 raise InputError(f"{self.file.path} joins Zeek logs with different #fields; keep one kind in a file")
-        return re.sub(rb"\n#[^\n]*", b"", b"\n" + block)[1:]
+        return re.sub(rb"\n#[^\n]*", b"", text)[1:]
 
     def _check_widths(self, block: bytes, first_line: int) -> None:
         for line, text in enumerate(block.splitlines(), first_line):
