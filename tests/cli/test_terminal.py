@@ -1,3 +1,4 @@
+import json
 import re
 
 import polars as pl
@@ -51,6 +52,13 @@ def test_more_rename_roles_and_opening_a_row(table):
     assert [kind_of(row) for row in shown[1:3]] == ["hot", "hot"]
     assert (labels_of(project)[shown[1]], labels_of(project)[1]) == ("very hot", "loose")
     assert project.history.is_normal("loose")
+
+
+def test_the_terminal_follows_the_advice_and_verifies(table):
+    advice = labelled_project(table).discovery.advice()
+    shown, result, project = session(table, "1", "/verify", "1")
+    assert advice.sentence in result.out
+    assert [json.loads(project.answers[row].offer)[0] for row in (shown[0], shown[2])] == [advice.goal, "verify"]
 
 
 def test_the_session_ends_with_the_table(tmp_path):

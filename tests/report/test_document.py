@@ -1,4 +1,5 @@
 import re
+from html import unescape
 
 import polars as pl
 import pytest
@@ -9,8 +10,10 @@ from workbench import MARKUP, kind_of, labelled_project, saved, sensors
 from rarefind.errors import InputError
 from rarefind.project.opening import load_project
 from rarefind.project.session import Answer
+from rarefind.project.summary import size_range
 from rarefind.report.contrasts import contrasts
 from rarefind.report.document import report_html
+from rarefind.report.quality import ranged, threshold_text
 from rarefind.report.table_map import TableMap
 
 
@@ -46,11 +49,30 @@ def test_the_report_has_every_part_and_refers_to_nothing_outside(tmp_path):
             "</section>"
         )[0]
         example = next(row for row in project.answers if kind_of(row) == found.label)
-        assert f"an estimated {found.estimated_rows} rows" in section
+        assert f"an estimated {found.estimated_rows} rows ({size_range(found)})" in section
         assert sensors()["unit_id"][example] in section
-    assert all(words in html for words in ["chance of a new class", "discovery curve", "What sets it apart", "Recall"])
+    assert all(words in html for words in ["chance of a new class", "discovery curve", "What sets it apart"])
+    assert project.discovery.advice().sentence in unescape(html)
+    assert "have not been measured" in html
+    assert "(recall)" not in html
     assert all(target.startswith(("#", "data:")) for target in re.findall(r'(?:src|href)="([^"]*)', html))
     assert not re.search(r"url\(|@import|<script|https?:", html)
+
+
+def test_a_verified_report_plots_the_workloads_and_states_ranges(tmp_path):
+    project = labelled_project(saved(sensors(600), tmp_path))
+    project.record([Answer(row, kind_of(row)) for row in project.ask(15, "verify")])
+    quality = project.detector().quality_
+    html = report_html(project)
+    assert f"{ranged(quality.recall, *quality.recall_range)} of the rows of interest" in html
+    assert "against the number of alerts" in html
+    assert "not been measured" not in html
+
+
+def test_rounding_never_narrows_a_range_or_turns_a_threshold_into_one():
+    assert ranged(0.824, 0.709, 0.911) == "82% (70–92%)"
+    assert ranged(0.5, 0.29, 0.57) == "50% (29–57%)"
+    assert [threshold_text(value) for value in (0.5, 0.000123456, 0.99995678)] == ["0.5", "0.000123", "0.9999568"]
 
 
 def test_markup_is_escaped_and_one_class_is_enough(tmp_path):
@@ -61,7 +83,7 @@ def test_markup_is_escaped_and_one_class_is_enough(tmp_path):
     html = report_html(project)
     assert "<img src=x" not in html
     assert html.count("&lt;img src=x onerror=alert(1)&gt;[bold]{{7*7}}") >= 5
-    assert "Recall" in html
+    assert "label 2 more of" in html
 
 
 @pytest.mark.parametrize("name", AWKWARD_TABLES)

@@ -12,7 +12,9 @@ import pytest
 from awkward_tables import AWKWARD_TABLES
 from workbench import COMMAND, Client, labelled_project, labels_of, run, saved, sensors, server_process, serving
 
+from rarefind.errors import InputError
 from rarefind.project.opening import load_project
+from rarefind.project.session import Project
 from rarefind.web.api import Api, Fields
 
 
@@ -147,6 +149,25 @@ def test_awkward_tables_give_valid_json(tmp_path, name):
         replies += [api.answer(Fields(json.dumps(fields).encode())), api.overview(Fields(b""))]
     assert replies[-1]["nLabels"] == 2
     json.dumps(replies, allow_nan=False)
+
+
+def test_an_answer_is_saved_while_a_detector_trains(table, monkeypatch):
+    is_training = threading.Event()
+    is_saved = threading.Event()
+
+    def slow_detector(project):
+        is_training.set()
+        is_saved.wait(60)
+        raise InputError(f"trained on {len(project.discovery.labels)}")
+
+    monkeypatch.setattr(Project, "detector", slow_detector)
+    with serving(labelled_project(table)) as server, Client(server.url) as client, ThreadPoolExecutor() as threads:
+        training = threads.submit(client.call, "train")
+        assert is_training.wait(60)
+        assert client.call("answer", row=100, label="fine").json()["nAnswers"] == 16
+        assert not training.done()
+        is_saved.set()
+        assert training.result().json() == {"error": "trained on 15"}
 
 
 def test_a_repeated_request_changes_nothing(table):

@@ -92,6 +92,22 @@ def test_goals_and_ways_to_open_a_row(open_page, table):
     assert kind_of(tab.row) == "fine"
 
 
+def test_auto_says_what_it_does_and_the_dialog_leads_to_missing_labels_and_to_verifying(open_page, table):
+    tab = open_page(project := labelled_project(table, [1, 2, 3, 4, 5, 6, 0, 20, 40, 7]))
+    expect(tab["[data-goal=auto]"]).to_have_attribute("aria-pressed", "true")
+    expect(tab["#goal-hint"]).to_contain_text(load_project(table).discovery.advice().sentence)
+    expect(tab["#goals .followed"]).to_contain_text("Discover")
+    tab.click("#train")
+    expect(tab["#download-model"]).to_be_enabled()
+    for words in 'label 2 more of "loose"', "have not been measured", "of interest (guessed)":
+        expect(tab["#detector-body"]).to_contain_text(words)
+    tab.click("#detector button:text('Verify')")
+    expect(tab["[data-goal=verify]"]).to_have_attribute("aria-pressed", "true")
+    row = tab.row
+    tab.press("1")
+    assert project.answers[row].offer.startswith('["verify",{')
+
+
 def test_buttons_stay_put_and_a_long_press_labels_one_row(open_page, table):
     tab = open_page(project := labelled_project(table))
     controls = "#skip", "#undo", "#train", "[data-goal=audit]", "#classes [data-key='2']", "#search"

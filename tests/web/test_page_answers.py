@@ -218,7 +218,7 @@ def test_a_merge_is_announced_and_more_like_follows_its_class(tab, project, tabl
     tab.enter("g", str(row + 1))
     tab.press("1")
     expect(tab["#row-title"]).to_be_visible()
-    expect(tab["[data-goal=discover]"]).to_have_attribute("aria-pressed", "true")
+    expect(tab["[data-goal=auto]"]).to_have_attribute("aria-pressed", "true")
 
 
 @pytest.mark.parametrize("seed", [0, 1])

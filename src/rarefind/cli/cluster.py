@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from rarefind.errors import InputError
+from rarefind.extras import require
 
 CONNECT_SECONDS = 10
 
@@ -27,14 +28,11 @@ def connected(address: str | None) -> Iterator[None]:
         raise InputError("--scheduler is empty; give the address that `dask scheduler` prints")
     from rarefind.compute.blocks import resources
 
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask; install it with: pip install 'rarefind[dask]'") from None
+    distributed = require("distributed", extra="dask", purpose="--scheduler")
     # A lost cluster ends in one error of ours; Dask would log tracebacks of its own around it.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
         raise InputError(
             f"no Dask scheduler answers at {address!r} ({error}); give the address that `dask scheduler` prints"

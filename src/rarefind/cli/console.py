@@ -56,6 +56,8 @@ def print_roles(n_rows: int, columns: Sequence["Column"]) -> None:
             left_out[f"left out as {column.role} ({column.reason})"].append(column.name)
     for heading, names in (used | left_out).items():
         stderr.print(printable(f"  {heading}: {listed(names)}"))
+    if prose := [column.name for column in columns if column.role == "text" and column.is_text]:
+        print_notes([f"the prose in {listed(prose)} is read by its words; --embed reads it by meaning"])
 
 
 def print_rows(

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     import numpy as np
     import polars as pl
 
+    from rarefind.detection.detector import RareDetector
     from rarefind.discovery.loop import Discovery
 
 N_ROWS = 20_000  # enough for the rarest fraud to have some rows, and done in seconds
-N_LABELS = 40  # for each goal
+N_LABELS = 40  # for each goal but verify
+N_VERIFIED = 50
 
 
 def command(
@@ -27,7 +29,7 @@ def command(
     ] = None,
     force: outputs.Force = False,
 ) -> None:
-    """Run the whole job on a generated table of payments: discover, collect, refine, detect.
+    """Run the whole job on a generated table of payments: discover, collect, refine, verify, detect.
 
     Example: rarefind demo --save payments.csv
     """
@@ -44,7 +46,8 @@ def command(
         discovery = Discovery(table)
     _discover(discovery, truth)
     _collect_and_refine(discovery, truth)
-    _detect(discovery, make_payments(N_ROWS, random_state=1))
+    detector = _verify(discovery, truth)
+    _detect(discovery, detector, make_payments(N_ROWS, random_state=1))
     stdout.print(f"\nNext: rarefind label {save or 'YOUR_TABLE.csv'}")
 
 
@@ -75,10 +78,24 @@ def _collect_and_refine(discovery: "Discovery", truth: "np.ndarray") -> None:
     print_rows(f"2. Collect and refine: {2 * N_LABELS} more questions", ["kind", "labels", "guessed role"], lines)
 
 
-def _detect(discovery: "Discovery", later: "pl.DataFrame") -> None:
+def _verify(discovery: "Discovery", truth: "np.ndarray") -> "RareDetector":
+    from rarefind.project.summary import size_range
+    from rarefind.report.quality import summary
+
+    with progress_bars():
+        for row in discovery.ask(N_VERIFIED, goal="verify"):
+            discovery.tell(row, truth[row])
+        detector = discovery.detector()
+    lines = [[each.label, size_range(each), f"{(truth == each.label).sum():,}"] for each in discovery.classes]
+    print_rows(f"3. Verify: {N_VERIFIED} more questions", ["kind", "rows, 90% range", "true rows"], lines)
+    stdout.print(summary(detector.quality_), soft_wrap=True)
+    return detector
+
+
+def _detect(discovery: "Discovery", detector: "RareDetector", later: "pl.DataFrame") -> None:
     truth = later["kind"].to_numpy()
     with progress_bars():
-        predicted = discovery.detector().predict(later.drop("kind"))
+        predicted = detector.predict(later.drop("kind"))
     found_kinds = [each.label for each in discovery.classes]
     lines = []
     for kind in dict.fromkeys([*found_kinds, *sorted(set(truth))]):
@@ -86,7 +103,7 @@ def _detect(discovery: "Discovery", later: "pl.DataFrame") -> None:
         is_called = predicted == kind
         counts = [is_kind.sum(), (is_kind & is_called).sum(), (~is_kind & is_called).sum()]
         lines.append([kind, *(f"{count:,}" for count in counts)])
-    print_rows(f"3. Detect: {N_ROWS:,} new payments", ["kind", "rows", "recognised", "wrongly named so"], lines)
+    print_rows(f"4. Detect: {N_ROWS:,} new payments", ["kind", "rows", "recognised", "wrongly named so"], lines)
 
 
 def _save(table: "pl.DataFrame", path: Path, *, force: bool) -> None:

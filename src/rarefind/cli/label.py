@@ -42,7 +42,7 @@ def command(
     opened = open_project(table, project, shared, normal=normal, flagged=flagged)
     if opened.answers:
         stderr.print(f"Resuming with {progress(opened)}.")
-    goal = "unknown" if flagged else "discover"
+    goal = "unknown" if flagged else "auto"
     with suppress(KeyboardInterrupt):
         if terminal:
             opened.save()

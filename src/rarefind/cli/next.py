@@ -1,6 +1,5 @@
 """`rarefind next`"""
 
-import shlex
 from enum import StrEnum
 from typing import Annotated
 
@@ -8,7 +7,16 @@ import typer
 
 from rarefind.cli import options, outputs
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr
-from rarefind.cli.projects import Flagged, Normal, ProjectFile, check_place, check_sheet_loss, open_project, write_sheet
+from rarefind.cli.projects import (
+    Flagged,
+    Normal,
+    ProjectFile,
+    check_place,
+    check_sheet_loss,
+    command_line,
+    open_project,
+    write_sheet,
+)
 from rarefind.discovery.goals import GOALS
 from rarefind.errors import InputError
 from rarefind.files import is_stream
@@ -61,10 +69,10 @@ def command(
     opened.save_offers()
     opened.save()
     if output and rows and not is_stream(output):
-        tell = ["rarefind", "tell", table, "--from", output]
-        if project:
-            tell += ["--project", project]
-        stderr.print(printable(f"Fill in the column `label` of {output}, then: {shlex.join(map(str, tell))}"))
+        tell = command_line("tell", table, project, "--from", output)
+        stderr.print(printable(f"Fill in the column `label` of {output}, then: {tell}"))
+    if goal_name == "auto":
+        stderr.print(printable(opened.discovery.advice().sentence))
     if len(rows) < n:
         print_notes(["every other row has an answer, or repeats one that has" if rows else "no row is left to label"])
     elif like is not None and opened.has_run_dry(like):

@@ -1,5 +1,7 @@
 """What the commands that work on a project share."""
 
+import os
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,8 +16,8 @@ from rarefind.files import atomic_writer
 if TYPE_CHECKING:
     import polars as pl
 
+    from rarefind.discovery.advice import Advice
     from rarefind.project.session import Project
-
 
 ProjectFile = Annotated[
     Path | None, typer.Option("--project", metavar="FILE", help="Where the labels live.", show_default="TABLE.rarefind")
@@ -78,6 +80,23 @@ def check_sheet_loss(output: Path | None, project: "Project", *, force: bool) ->
     from rarefind.project.unsaved import unsaved_work
 
     outputs.check_loss(output, lambda path: unsaved_work(project, path), force=force)
+
+
+def command_line(name: str, table: Path, project: Path | None, *arguments: object) -> str:
+    """A command on the same table and project, for the user to copy."""
+    words = ["rarefind", name, table, *arguments]
+    if project:
+        words += ["--project", project]
+    return shlex.join(map(str, words))
+
+
+def advised_command(advice: "Advice", table: Path, project: Path | None) -> str:
+    if advice.goal == "train":
+        return command_line("train", table, project, "-o", f"{Path(os.fspath(table)).stem}.model")
+    choice = ["--goal", advice.goal]
+    if advice.like is not None:
+        choice = ["--like", str(advice.like)]
+    return command_line("next", table, project, *choice, "-o", "sheet.csv")
 
 
 def row_name(project: "Project", row: int) -> str:

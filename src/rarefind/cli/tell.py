@@ -1,14 +1,15 @@
 """`rarefind tell`"""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rarefind.cli import options
-from rarefind.cli.console import print_notes, printable, stdout
-from rarefind.cli.projects import Normal, ProjectFile, open_project, row_name
+from rarefind.cli.console import print_notes, printable, progress_bars, stderr, stdout
+from rarefind.cli.projects import Normal, ProjectFile, advised_command, open_project, row_name
 from rarefind.errors import InputError
 from rarefind.wording import counted
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from rarefind.project.session import Project
 
 SETTINGS = {"ignore_unknown_options": True}  # so that -1 can be a label
+ADVISED_CELLS = 1_000_000  # advice needs the table encoded, which up to this size takes a fraction of a second
 _OPTION = re.compile(r"--|-[^\W\d]")
 _ROW_NUMBER = re.compile(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3})+")
 
@@ -78,6 +80,19 @@ def command(
         done = "the normal classes are set"
     opened.save()
     stdout.print(printable(f"{done} ({progress(opened)})"), soft_wrap=True)
+    if source is not None:
+        _advise(opened, table, project)
+
+
+def _advise(opened: "Project", table: Path, project: Path | None) -> None:
+    """Say what to do next, if that is quick. The labels are saved, so nothing here may fail the command."""
+    if len(opened.frame) * opened.frame.width > ADVISED_CELLS:
+        return
+    with suppress(InputError):
+        with progress_bars():
+            advice = opened.discovery.advice()
+        stderr.print(printable(advice.sentence))
+        stderr.print(printable(f"  {advised_command(advice, table, project)}"))
 
 
 def _check_answer(row: str | None, *, n_answers: int, has_note: bool) -> None:

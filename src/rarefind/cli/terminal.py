@@ -23,10 +23,11 @@ Type a class's key or name, or the name of a new class. Or:
 
 
 class Terminal:
-    def __init__(self, project: "Project", goal: str = "discover") -> None:
+    def __init__(self, project: "Project", goal: str = "auto") -> None:
         self._project = project
         self._goal = goal
         self._like: str | None = None
+        self._advised: tuple[str, object] | None = None  # the goal and the class of the advice last shown
         self._row: int | None = None  # the row on the screen; none until the next question is asked
         self._notes: dict[int, str] = {}  # by row, until its answer is saved
 
@@ -52,7 +53,7 @@ class Terminal:
         stdout.print("No row is left to label.")
 
     def _ask(self) -> bool:
-        """Show the next row. A goal that has nothing to ask gives way to discovery."""
+        """Show the next row. A goal that has nothing to ask gives way to the advice, and that to discovery."""
         try:
             with progress_bars():
                 rows = self._project.ask(1, self._goal, self._like)
@@ -62,12 +63,29 @@ class Terminal:
             stderr.print(f"error: {printable(error)}")
             rows = []
         if rows:
+            self._advise()
             self._show(rows[0])
-        elif self._goal != "discover":
-            stdout.print("Back to looking for new classes.")
+            return True
+        if self._goal == "discover":
+            return False
+        if self._goal == "auto":
             self._aim("discover")
-            return self._ask()
-        return bool(rows)
+        else:
+            stdout.print("Back to following the advice.")
+            self._aim("auto")
+        return self._ask()
+
+    def _advise(self) -> None:
+        """Show the advice whenever it turns to something else."""
+        advice = self._project.discovery.advice()
+        if self._advised == (advice.goal, advice.like):
+            return
+        self._advised = (advice.goal, advice.like)
+        stdout.print(printable(advice.sentence), style="bold", soft_wrap=True)
+        if advice.goal == "train":
+            stdout.print("Type /quit, and run `rarefind train`.")
+        elif self._goal not in ("auto", advice.goal):
+            stdout.print("/auto follows this advice.")
 
     def _act(self, row: int, typed: str) -> None:
         if typed and not typed.startswith("/"):
@@ -139,6 +157,7 @@ class Terminal:
     def _aim(self, goal: str, like: str | None = None) -> None:
         self._goal = goal
         self._like = like
+        self._advised = None
         self._row = None
 
     def _class_for(self, typed: str) -> str:

@@ -12,6 +12,7 @@ from rarefind.errors import InputError
 
 if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector
+    from rarefind.learning.labels import Label
     from rarefind.project.session import Project
 
 AlertRate = Annotated[
@@ -44,7 +45,9 @@ def command(
     from rarefind.detection.detector import RareDetector, check_threshold, stored_parameters
     from rarefind.detection.storage import WHAT_A_MODEL_HOLDS, save_model
     from rarefind.detection.streams import fit_file
+    from rarefind.learning.labels_needed import labels_needed
     from rarefind.project.store import project_path
+    from rarefind.report.quality import guessed_roles
 
     check_place(output, table, project)
     outputs.check_loss(output, outputs.model_loss, force=force)
@@ -55,43 +58,55 @@ def command(
         raise InputError(f"{table} has no labels yet; name its column of labels with --target, or run `rarefind label`")
     if target is None:
         opened = open_project(table, project, shared, create=False)
+        pool_name = _set_roles(opened, normal or [])
+        _warn_of_few_labels(opened.discovery.labels_needed())
         with cluster.connected(scheduler), progress_bars():
-            detector = _fit_project(opened, normal or []).set_params(alert_rate=alert_rate)
+            detector = opened.detector(**pool_name).set_params(alert_rate=alert_rate)
+        guessed = [] if pool_name else guessed_roles(opened.discovery.classes)
     else:
         detector = RareDetector(normal=normal or None, alert_rate=alert_rate, **shared.roles)
         with cluster.connected(scheduler), progress_bars():
             notes = fit_file(detector, table, target, **shared.reading)
         print_notes(notes)
         print_roles(detector.quality_.n_rows, detector.columns_)
+        of_interest = [of_class for of_class in detector.quality_.classes if not of_class.normal]
+        _warn_of_few_labels(labels_needed({of_class.label: of_class.n_labels for of_class in of_interest}))
+        guessed = [] if normal else detector.classes_.tolist()
     save_model(output, detector.model_, stored_parameters(detector))  # unlike `save`, this heeds --force
     if target is None:
         opened.save()
-    print_quality(detector)
-    if not normal:
-        print_notes(
-            ["a role that you have not set is a guess from the class's name and size; --normal CLASS sets the roles"]
-        )
+    _print_quality(detector, guessed)
+    if guessed:
+        print_notes(["a guessed role comes from the class's name and size; --normal CLASS sets the roles"])
     for message in detector.warnings_:
         stderr.print(f"warning: {printable(message)}")
     stderr.print(f"Wrote {printable(output)}. {WHAT_A_MODEL_HOLDS}")
 
 
-def _fit_project(project: "Project", normal: list[str]) -> "RareDetector":
-    """The project's detector. Where no class is normal, `normal` may be a new name, for the unlabelled rows."""
+def _set_roles(project: "Project", normal: list[str]) -> dict[str, list[str]]:
+    """Where no class is normal, `normal` may be a new name for the unlabelled rows, which is returned as an option."""
+    if not normal:
+        return {}
     are_new = all(project.history.find_class(name) is None for name in normal)
-    has_normal_class = any(found.normal for found in project.discovery.classes)
-    pool_name = {}
-    if normal and are_new and not has_normal_class:
-        pool_name = {"normal": normal}
-    elif normal:
-        project.set_normal([project.history.known_class(name) for name in normal])
-    return project.detector(**pool_name)
+    if are_new and not any(found.normal for found in project.discovery.classes):
+        return {"normal": normal}
+    project.set_normal([project.history.known_class(name) for name in normal])
+    return {}
 
 
-def print_quality(detector: "RareDetector") -> None:
-    from rarefind.report.quality import describe_detector
+def _warn_of_few_labels(needed: dict["Label", int]) -> None:
+    from rarefind.project.summary import lack_of_labels
 
-    quality = describe_detector(detector)
-    print_rows("Quality on held-out rows", [name.lower() for name in quality.header], quality.rows)
-    threshold = f"The threshold on alert_score is {detector.threshold_:.3g}."
-    stdout.print(f"\n{threshold} {quality.summary}\n{quality.basis}", soft_wrap=True)
+    if sentence := lack_of_labels(needed):
+        stderr.print(f"warning: {printable(sentence)}")
+
+
+def _print_quality(detector: "RareDetector", guessed: list["Label"]) -> None:
+    from rarefind.report.quality import describe_detector, threshold_text
+
+    quality = describe_detector(detector, guessed)
+    print_rows("The detector's classes", [name.lower() for name in quality.header], quality.rows)
+    threshold = f"Its threshold on alert_score is {threshold_text(detector.threshold_)}."
+    stdout.print()
+    for line in (f"{quality.summary} {threshold}", quality.basis):
+        stdout.print(printable(line), soft_wrap=True)

@@ -14,8 +14,10 @@ import polars as pl
 
 from rarefind.frames.formats import AmbiguousCell, Format
 from rarefind.frames.gaps import GAP_WORDS, blanked
+from rarefind.frames.keys import cell_bits
 from rarefind.frames.numbers import EXACT_INTEGERS
 from rarefind.frames.parsing import type_column
+from rarefind.frames.sparse import feature_names, from_sparse_text, is_sparse
 from rarefind.frames.text import as_text
 
 GAP = -1e300  # an empty cell, which agrees with an empty cell only
@@ -111,6 +113,8 @@ class Comparable:
         cells = blanked(cells, GAP_WORDS).alias(self._column.name)
         if self._kind == "text":
             return self._as_floats(cells)
+        if self._kind == "sparse":
+            return self._as_floats(from_sparse_text(cells, feature_names(self._column).to_list()))
         floats = np.full(len(cells), GAP)
         if self._kind == "number":
             floats = self._as_floats(cells.cast(pl.Float64, strict=False))
@@ -130,6 +134,8 @@ class Comparable:
             if self._strips_zeros and text.str.starts_with("0").any():
                 text = text.str.replace(_PADDED, "${1}")
             return _hashes(text)
+        if self._kind == "sparse":  # the text of a whole column can be gigabytes
+            return _exact_floats(cell_bits(column))
         if self._kind == "vector":
             return _hashes(column.cast(pl.List(pl.Float32)))
         if column.dtype == pl.Datetime:
@@ -185,6 +191,8 @@ def _kind(column: pl.Series) -> str:
     dtype = column.dtype
     if dtype.is_integer() and (column.cast(pl.Float64).abs() >= EXACT_INTEGERS).any() and (column % 10 != 0).any():
         return "text"  # floats would lose the last digits, which no spreadsheet has zeroed
+    if is_sparse(dtype):
+        return "sparse"
     if dtype.is_numeric():
         return "number"
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
@@ -201,8 +209,12 @@ def _can_strip_zeros(text: pl.Series) -> bool:
     return distinct.str.replace(_PADDED, "${1}").n_unique() == len(distinct)
 
 
+def _exact_floats(hashes: np.ndarray) -> np.ndarray:
+    """53 bits of each hash, which a float holds exactly."""
+    return (hashes >> np.uint64(11)).astype(np.float64)
+
+
 def _hashes(column: pl.Series) -> np.ndarray:
-    """53 bits of each cell's hash, which a float holds exactly."""
-    floats = (column.hash().to_numpy() >> np.uint64(11)).astype(np.float64)
+    floats = _exact_floats(column.hash().to_numpy())
     floats[column.is_null().to_numpy()] = GAP
     return floats

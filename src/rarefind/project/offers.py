@@ -23,6 +23,12 @@ def stored_offer(text: str | None, n_rows: int) -> Offer | None:
     return Offer(goal, detail)
 
 
+def is_draw(text: str | None, n_rows: int) -> bool:
+    """Whether the row was drawn with a known chance, which makes its answer measure a detector."""
+    offer = stored_offer(text, n_rows)
+    return offer is not None and offer.detail is not None
+
+
 def is_outdated(text: str | None, n_rows: int) -> bool:
     """Whether this is a draw that no longer counts as one."""
     offer = stored_offer(text, n_rows)

@@ -18,7 +18,7 @@ from rarefind.frames.formats import UNKNOWN, Format
 from rarefind.learning.labels import ClassNames, class_name
 from rarefind.project.following import EarlierKeys, Follower, Place
 from rarefind.project.history import History, describe, note_text
-from rarefind.project.offers import offer_text, stored_offer
+from rarefind.project.offers import is_draw, offer_text, stored_offer
 from rarefind.project.row_index import RowIndex
 from rarefind.project.store import Entry, KeptRow, Store
 
@@ -136,7 +136,7 @@ class Project:
             offer = stored_offer(answer.offer, n_rows)
             if answer.label is not None:
                 labelled[answer.key] = (row, answer.label, offer)
-            if answer.label is None or (offer and offer.detail):  # a draw keeps the place of its first answer
+            if answer.label is None or is_draw(answer.offer, n_rows):  # a draw keeps the place of its first answer
                 discovery.skip(row, offer=offer)
         for key in self.history.labelled_keys:
             if key in labelled:
@@ -157,6 +157,15 @@ class Project:
             detector = self.discovery.detector(**options)
         detector.model_.encoder.adopt_spellings(self.formats)
         return detector
+
+    @property
+    def can_be_measured(self) -> bool:
+        """Whether a detector's precision and recall may be known, which spares training one to find out."""
+        from rarefind.detection.survey import FEWEST_DRAWS
+
+        labelled = [answer for answer in self.answers.values() if answer.label is not None]
+        n_draws = sum(is_draw(answer.offer, len(self.frame)) for answer in labelled)
+        return n_draws >= FEWEST_DRAWS or len(labelled) == len(self.frame)
 
     def snapshot(self) -> "Project":
         """A copy that another thread can read while this project takes more answers. It shares the encoded table."""
@@ -223,8 +232,8 @@ class Project:
 
     def save_offers(self) -> None:
         """Store the open questions of this process."""
-        offers = [stored_offer(text, len(self.frame)) for text in self._offers.values()]
-        self.store.keep_offers(self._offers, are_needed=any(offer and offer.detail for offer in offers))
+        has_draws = any(is_draw(text, len(self.frame)) for text in self._offers.values())
+        self.store.keep_offers(self._offers, are_needed=has_draws)
 
     def has_run_dry(self, label: str) -> bool:
         return self.discovery.has_run_dry(self.history.known_class(label))

@@ -1,15 +1,14 @@
 """A project's state in the words that the page, the terminal and the report share."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from rarefind.project.session import Project
-from rarefind.wording import counted, percent
+from rarefind.wording import counted, listed, percent
 
 if TYPE_CHECKING:
-    from rarefind.discovery.audit import Audit
-    from rarefind.discovery.outlook import Outlook
-
-LIKELY, UNLIKELY = 0.5, 0.15  # chances of a new class, which only choose the advice
+    from rarefind.discovery.goals.audit import Audit
+    from rarefind.discovery.outlook import ClassSummary
 
 
 def progress(project: Project) -> str:
@@ -19,32 +18,35 @@ def progress(project: Project) -> str:
     return f"{given}, {n_skipped:,} skipped" if n_skipped else given
 
 
-def advice(outlook: "Outlook") -> str:
-    """Whether to go on looking for new classes."""
-    from rarefind.discovery.outlook import HORIZON
-
-    if not outlook.classes:
-        return "Label a few rows to see whether more classes are likely."
-    chance = outlook.chance_of_new_class
-    verdict = (
-        "Keep looking."
-        if chance >= LIKELY
-        else "New classes are getting rarer."
-        if chance >= UNLIKELY
-        else "Little is left to discover."
-    )
-    odds = "over 95%" if chance > 0.95 else "under 5%" if chance < 0.05 else f"about {round(chance * 20) / 20:.0%}"
-    return f"{verdict} The chance of a new class in the next {HORIZON} questions is {odds}."
+def size_range(found: "ClassSummary") -> str:
+    """The class's number of rows, as a 90% range."""
+    low, high = found.estimated_range
+    if low == high:
+        return f"{low:,}"
+    return f"{low:,} to {high:,}"
 
 
 def audit_result(audit: "Audit") -> str | None:
-    if audit.unseen_share_bound >= 1:
+    sentences = []
+    if audit.unseen_share_bound < 1:
+        sentences.append(
+            f"From {counted(audit.n_rows, 'random row')}: with 95% confidence, at most "
+            f"{percent(audit.unseen_share_bound)} of the table is in classes not seen yet."
+        )
+    if audit.n_waiting:
+        answers = counted(audit.n_waiting, "more Audit answer")
+        sentences.append(f"The table has changed since the audit; the rest of it counts again after {answers}.")
+    return " ".join(sentences) or None
+
+
+def lack_of_labels(needed: Mapping[Any, int]) -> str | None:
+    """`needed` has how many more labels each class needs."""
+    if not needed:
         return None
-    return (
-        f"From {counted(audit.n_rows, 'random row')}: with 95% confidence, at most "
-        f"{percent(audit.unseen_share_bound)} of the table is in classes not seen yet."
-    )
+    wants = listed(f'{n_more} more of "{label}"' for label, n_more in needed.items())
+    return f"Some classes have too few labels for a detector to learn them: label {wants}."
 
 
 def role(normal: bool, is_guessed: bool) -> str:
-    return ("normal" if normal else "of interest") + " (guessed)" * is_guessed
+    name = "normal" if normal else "of interest"
+    return f"{name} (guessed)" if is_guessed else name

@@ -1,20 +1,24 @@
-"""Discovery curves: classes found against labels given."""
+"""Curves: classes found against labels given, and precision and recall against alerts."""
 
 import io
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from rarefind.errors import InputError
 from rarefind.files import atomic_writer, is_stream
 
+if TYPE_CHECKING:
+    from rarefind.detection.quality import Curve
+
 PICTURE_MARK = "rarefind discovery curves"  # tells an earlier picture, which is safe to replace, from any other
 LOG_AXIS_FROM = 200  # labels; past this, a linear axis squeezes the early finds into a corner
+MOST_TIMES_ALERTS = 30  # the present number; past that, precision has all but reached its floor
 
 
 def discovery_curves(
@@ -41,6 +45,32 @@ def discovery_curves(
     axes.spines[["top", "right"]].set_visible(False)
     if len(found_at) > 1 or n_classes:
         axes.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def workload_curves(curve: "Curve", n_alerts: float) -> Figure:
+    """Precision and recall with their 90% ranges, and a line at the present number of alerts."""
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    axes = figure.add_subplot(xlabel="Alerts", xscale="log", ylim=(0, 1.02))
+    is_shown = curve.n_alerts <= MOST_TIMES_ALERTS * max(n_alerts, curve.n_alerts[0], 10)
+    lines = {
+        "precision": (curve.precision, curve.precision_low, curve.precision_high),
+        "recall": (curve.recall, curve.recall_low, curve.recall_high),
+    }
+    for name, (shares, low, high) in lines.items():
+        [line] = axes.plot(curve.n_alerts[is_shown], shares[is_shown], label=name, linewidth=2)
+        axes.fill_between(
+            curve.n_alerts[is_shown], low[is_shown], high[is_shown], color=line.get_color(), alpha=0.15, linewidth=0
+        )
+    if n_alerts:
+        axes.axvline(n_alerts, color="grey", linestyle=":", linewidth=1.5, label="present threshold")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.margins(x=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(frameon=False, loc="outside upper center", ncols=3)
     return figure
 
 

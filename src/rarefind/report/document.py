@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+from matplotlib.figure import Figure
 
 from rarefind.discovery.outlook import ClassSummary
 from rarefind.errors import InputError
@@ -15,8 +16,8 @@ from rarefind.project.cells import cell_texts
 from rarefind.project.session import Project
 from rarefind.report.colours import class_colours
 from rarefind.report.contrasts import Contrast, contrasts
-from rarefind.report.curves import discovery_curves
-from rarefind.report.quality import QualityText, describe_detector
+from rarefind.report.curves import discovery_curves, workload_curves
+from rarefind.report.quality import QualityText, describe_detector, guessed_roles, workloads
 from rarefind.report.table_map import TableMap
 from rarefind.wording import counted, percent, shortened
 
@@ -39,6 +40,15 @@ class ClassSection(NamedTuple):
     labelled_dots: str
 
 
+class DetectorSection(NamedTuple):
+    """`picture` and `workloads` are there once the detector has been measured."""
+
+    quality: QualityText
+    lack_of_labels: str | None
+    picture: str | None = None
+    workloads: list[list[str]] | None = None
+
+
 def report_html(project: Project) -> str:
     discovery = project.discovery
     labels = discovery.labels
@@ -59,12 +69,12 @@ def report_html(project: Project) -> str:
             labelled_dots=_dots(table_map, rows[:MAP_LABELS]),
         )
         findings.append(section)
-    quality: QualityText | None
+    detector = None
+    no_detector = None
     try:
-        quality = describe_detector(project.detector())
-        no_detector = None
+        detector = _detector_section(project, outlook.classes)
     except InputError as error:
-        quality, no_detector = None, str(error)
+        no_detector = str(error)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("rarefind.report", "."),
         autoescape=True,
@@ -81,16 +91,32 @@ def report_html(project: Project) -> str:
         n_gone=sum(answer.label is not None for answer in project.orphans),
         columns=project.columns,
         progress=summary.progress(project),
-        advice=summary.advice(outlook),
+        verdict=outlook.verdict,
+        advice=discovery.advice().sentence,
         audit=summary.audit_result(outlook.audit),
         findings=findings,
         colours=class_colours(project.history),
         curve=_curve([found.found_at for found in outlook.classes], len(labels)),
         map_size=MAP_SIZE,
-        quality=quality,
+        detector=detector,
         no_detector=no_detector,
         role=summary.role,
+        size_range=summary.size_range,
     )
+
+
+def _detector_section(project: Project, classes: list[ClassSummary]) -> DetectorSection:
+    detector = project.detector()
+    section = DetectorSection(
+        quality=describe_detector(detector, guessed_roles(classes)),
+        lack_of_labels=summary.lack_of_labels(project.discovery.labels_needed()),
+    )
+    quality = detector.quality_
+    curve = quality.curve
+    if curve is None:
+        return section
+    picture = _data_address(workload_curves(curve, quality.n_alerts))
+    return section._replace(picture=picture, workloads=workloads(curve, quality.n_alerts))
 
 
 def _examples(project: Project, rows: list[int], telling: list[Contrast]) -> list[list[str | None]]:
@@ -114,9 +140,13 @@ def _dots(table_map: TableMap, rows: Any) -> str:
 
 
 def _curve(found_at: list[int], n_labels: int) -> str:
-    """The picture as a data address. It holds no text of the user's."""
     figure = discovery_curves({"": [found_at]}, n_labels)
     figure.set_size_inches(4.8, 2.9)
+    return _data_address(figure)
+
+
+def _data_address(figure: Figure) -> str:
+    """The picture must hold no text of the user's."""
     picture = io.BytesIO()
     figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None}, transparent=True)
     return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"

@@ -78,7 +78,7 @@ class Api:
         self._model: bytes | None = None
 
     def application(self, prefix: str) -> Starlette:
-        reads = self.table, self.state, self.question, self.row, self.overview, self.find
+        reads = self.table, self.state, self.question, self.row, self.overview, self.find, self.needs
         changes = self.answer, self.note, self.forget, self.undo, self.rename, self.mark
         calls = {call.__name__: self._locked(call) for call in (*reads, *changes, self.labels, self.model)}
         calls |= {"report": self.report, "train": self.train}
@@ -113,6 +113,9 @@ class Api:
     def find(self, fields: Fields) -> Json:
         """The class that a typed name is a spelling of, if any."""
         return {"name": self._project.history.find_class(fields.required("name", str))}
+
+    def needs(self, fields: Fields) -> Json:
+        return self._views.few_labels()
 
     def answer(self, fields: Fields) -> Json:
         """No label is a skip. Unless `isNew`, the class must exist: another tab may have renamed it."""
@@ -177,15 +180,17 @@ class Api:
             return report_html(project).encode()
 
     def train(self, fields: Fields) -> Json:
-        from rarefind.report.quality import describe_detector
+        from rarefind.report.quality import describe_detector, guessed_roles
 
         with self._snapshot() as project:
             detector = project.detector()
+            quality = describe_detector(detector, guessed_roles(project.discovery.classes))
+            needs_verifying = not (detector.quality_.is_measured or detector.model_.is_fully_labeled)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "detector.model")
             detector.save(path)
             self._model = path.read_bytes()
-        return describe_detector(detector)._asdict()
+        return quality._asdict() | {"needsVerifying": needs_verifying}
 
     def model(self, fields: Fields) -> bytes:
         if self._model is None:

@@ -14,7 +14,7 @@ from rarefind.frames.convert import plain_name
 from rarefind.project.cells import cell_texts
 from rarefind.project.history import History, describe
 from rarefind.project.session import Project
-from rarefind.project.summary import advice, audit_result, progress
+from rarefind.project.summary import audit_result, lack_of_labels, progress, size_range
 from rarefind.report.colours import class_colours
 from rarefind.report.histograms import Histograms
 from rarefind.report.table_map import TableMap
@@ -22,7 +22,6 @@ from rarefind.web.cells import page_cells
 from rarefind.wording import counted, percent
 
 FIRST_COLUMNS = 14  # about a screenful
-CLASSES_NEEDED = {"collect": 1, "refine": 2}  # before a goal has anything to ask
 MAP_LABELS = 3000  # the latest; more dots would only cover each other
 
 Json = dict[str, Any]
@@ -35,7 +34,7 @@ class Views:
 
     @property
     def first_goal(self) -> str:
-        return "unknown" if len(self._project.flagged) else "discover"
+        return "unknown" if len(self._project.flagged) else "auto"
 
     def table(self) -> Json:
         """What stays the same for as long as the server runs."""
@@ -46,7 +45,7 @@ class Views:
                 "title": goal.title,
                 "key": goal.key,
                 "hint": _hint(goal),
-                "nClasses": CLASSES_NEEDED.get(name, 0),
+                "nClasses": goal.classes_needed,
             }
             for name, goal in GOALS.items()
             if name != "unknown" or len(project.flagged)
@@ -85,8 +84,19 @@ class Views:
         }
 
     def question(self, goal: str, like: str | None) -> Json | None:
+        """Under "auto", `following` is the advice that chose the row."""
         rows = self._project.ask(1, goal, like)
-        return self.row(rows[0]) if rows else None
+        if not rows:
+            return None
+        question = self.row(rows[0])
+        if goal == "auto":
+            question["following"] = self._project.discovery.advice()._asdict()
+        return question
+
+    def few_labels(self) -> Json:
+        """What to say before training: which classes need more labels, and the first of them."""
+        needed = self._project.discovery.labels_needed()
+        return {"sentence": lack_of_labels(needed), "first": next(iter(needed), None)}
 
     def row(self, row: int, n_columns: int = FIRST_COLUMNS, search: str = "") -> Json:
         """A row with its most telling columns, or with those whose names hold `search`."""
@@ -124,20 +134,22 @@ class Views:
         project = self._project
         discovery = project.discovery
         outlook = discovery.outlook()
+        advice = discovery.advice()
         labels = discovery.labels
         position = {found.label: i for i, found in enumerate(outlook.classes)}
         drawn = [*labels][-MAP_LABELS:]
         return {
             "version": project.history.n_entries,
             "nLabels": len(labels),
-            "advice": advice(outlook),
+            "advice": advice.sentence,
+            "verdict": None if advice.goal == "discover" else outlook.verdict,  # that advice gives the chance itself
             "audit": audit_result(outlook.audit),
             "isDry": like in position and discovery.has_run_dry(like),
             "classes": [
                 {
                     "name": found.label,
                     "rows": found.estimated_rows,
-                    "share": percent(found.estimated_rows / len(project.frame)),
+                    "range": size_range(found),
                     "normal": found.normal,
                     "guessed": found.normal_is_guessed,
                     "foundAt": found.found_at,

@@ -6,7 +6,7 @@ import { colourOf } from "./theme.js";
 function sizeText(count, estimate) {
   const labels = counted(count, "label");
   if (!estimate) return labels;
-  return `${labels} · about ${counted(Number(estimate.rows.toPrecision(2)), "row")}`;
+  return `${labels} · ${estimate.range} ${estimate.range === "1" ? "row" : "rows"}`;
 }
 
 function roleChip(estimate) {

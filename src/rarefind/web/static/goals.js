@@ -2,13 +2,23 @@
 
 import { byId, element } from "./dom.js";
 
-const DRY = "Few rows of this class seem to be left. Try Discover or Refine.";
+const DRY = "Few rows of this class seem to be left. Try Auto.";
+const READY = "Ready: press Train a detector. Further answers refine it.";
 const select = byId("like");
 
-export function showGoals({ goal, like, classes, table, overview }) {
+function hint({ goal, table, overview }, following) {
+  if (following) return following.goal === "train" ? READY : `Now · ${following.sentence}`;
+  if (goal === "collect" && overview?.isDry) return DRY;
+  return table.goals.find(({ name }) => name === goal).hint;
+}
+
+export function showGoals(page) {
+  const { goal, like, classes, table, question } = page;
+  const following = goal === "auto" ? question?.following : null;
   for (const { name, nClasses } of table.goals) {
     const button = document.querySelector(`[data-goal=${name}]`);
     button.setAttribute("aria-pressed", String(name === goal));
+    button.classList.toggle("followed", name === following?.goal);
     button.disabled = classes.length < nClasses;
   }
   const names = classes.map(({ name }) => name);
@@ -17,8 +27,8 @@ export function showGoals({ goal, like, classes, table, overview }) {
   }
   select.value = like;
   select.disabled = !names.length;
-  const isDry = goal === "collect" && overview?.isDry;
-  byId("goal-hint").textContent = isDry ? DRY : table.goals.find(({ name }) => name === goal).hint;
+  byId("goal-hint").textContent = byId("goal-hint").title = hint(page, following);
+  byId("goal-hint").classList.toggle("quiet", !following);
 }
 
 /** `onChoose` gets the goal, and the class if the user has picked one. */

@@ -27,7 +27,7 @@ function offerControls() {
   const orNotify = (promise) => promise.catch((error) => notify(sentence(error.message)));
   page.handlers = { answer, open, rename, mark };
   offerThemes(redrawMap);
-  offerResults(page.table.name);
+  offerResults(page.table.name, chooseGoal);
   offerNotes(page.table.notes);
   offerMap(open);
   offerGoals(page.table.goals, chooseGoal);

@@ -50,7 +50,7 @@ function classToSuggest() {
   const given = page.recent.map(({ label }) => label).filter((label) => label !== null);
   const latest = [...given, ...page.classes.map(({ name }) => name)];
   const ofInterest = latest.find((label) => !page.estimates.get(label)?.normal);
-  return page.question?.answer?.label ?? ofInterest ?? latest[0] ?? null;
+  return page.question?.following?.like ?? page.question?.answer?.label ?? ofInterest ?? latest[0] ?? null;
 }
 
 /** A draft on another row would be out of sight, so a button leads to it. */
@@ -79,13 +79,13 @@ export function show() {
   for (const id of ["new-class", "skip", "note"]) byId(id).disabled = !page.question;
 }
 
-/** The goal follows its class through a rename or a merge, and gives way to Discover when it has lost its classes. */
+/** The goal follows its class through a rename or a merge, and gives way to Auto when it has lost its classes. */
 function keepGoalPossible({ asked, now }) {
   const { title, nClasses } = page.table.goals.find(({ name }) => name === page.goal);
   const isAboutLike = asked !== null && asked === collected();
   if (page.classes.length < nClasses || (isAboutLike && now === null)) {
-    notify(`A class that ${title} needs has no label any more. Back to Discover.`);
-    aim("discover");
+    notify(`A class that ${title} needs has no label any more. Back to Auto.`);
+    aim("auto");
   } else if (isAboutLike && now !== asked) {
     notify(`“${asked}” is now “${now}”, and ${title} goes on with it.`);
     aim(page.goal, now);
@@ -111,8 +111,10 @@ async function loadOverview() {
   page.estimates = new Map(page.overview.classes.map((estimate) => [estimate.name, estimate]));
   showCurve(page.overview);
   byId("advice").textContent = page.overview.advice;
-  byId("audit").textContent = page.overview.audit;
-  byId("audit").hidden = !page.overview.audit;
+  for (const id of ["verdict", "audit"]) {
+    byId(id).textContent = page.overview[id];
+    byId(id).hidden = !page.overview[id];
+  }
   show();
 }
 
@@ -125,7 +127,8 @@ function loadOverviewSoon() {
 export async function loadRow(row) {
   try {
     const reply = await (row ? request("row", { row }) : request("question", { goal: page.goal, like: collected() }));
-    page.question = reply.question;
+    const following = row && row === page.question?.row ? page.question.following : undefined;
+    page.question = reply.question && { following, ...reply.question };
     if (page.question) showRow(page.question);
     else showNoRow(NO_ROW);
     byId("search").value = "";

@@ -14,18 +14,43 @@ function qualityTable({ header, rows }) {
   );
 }
 
-async function train(modelName) {
-  const [body, button] = [byId("detector-body"), byId("download-model")];
+const NOT_MEASURED =
+  "Its precision and recall have not been measured. About 50 answers under Verify measure them, and improve its threshold.";
+
+/** A sentence, and a button that leaves the dialog to do what it says. */
+function step(text, title, action) {
+  const onclick = () => {
+    byId("detector").close();
+    action();
+  };
+  return element("p", { class: "step" }, element("span", {}, text), element("button", { onclick }, title));
+}
+
+let latestTraining;
+
+async function train(modelName, chooseGoal) {
+  const body = byId("detector-body");
+  const button = byId("download-model");
+  const training = Symbol();
+  latestTraining = training;
   body.replaceChildren(element("p", {}, "Training on your labels and on the rest of the table…"));
   button.disabled = true;
   byId("detector").showModal();
   try {
+    const needs = await request("needs");
+    const warning = needs.sentence ? [step(needs.sentence, "Collect more", () => chooseGoal("collect", needs.first))] : [];
+    body.prepend(...warning);
     const quality = await request("train");
+    if (training !== latestTraining) return;
+    const basis = quality.needsVerifying
+      ? step(NOT_MEASURED, "Verify", () => chooseGoal("verify"))
+      : element("p", { class: "quiet" }, quality.basis);
     body.replaceChildren(
+      ...warning,
+      ...quality.warnings.map((text) => element("p", {}, element("strong", {}, sentence(text)))),
       element("p", {}, quality.summary),
+      basis,
       qualityTable(quality),
-      ...quality.warnings.map((warning) => element("p", {}, element("strong", {}, sentence(warning)))),
-      element("p", { class: "quiet" }, quality.basis),
       element("p", {}, "To score new files with it:"),
       element("code", {}, `rarefind score ${modelName} NEW.csv -o scored.csv`),
       element("p", { class: "quiet" }, quality.contents),
@@ -37,7 +62,7 @@ async function train(modelName) {
   }
 }
 
-export function offerResults(tableName) {
+export function offerResults(tableName, chooseGoal) {
   // The stem goes into a command that the user copies, so it keeps only characters that no shell acts on.
   const stem = tableName.replace(/(\.[a-z]+){1,2}$/i, "").replace(/[^\p{L}\p{N}_.]+/gu, "-").replace(/^[-.]+/, "") || "table";
   const offer = (id, name, fileName) => {
@@ -55,5 +80,5 @@ export function offerResults(tableName) {
   offer("export", "labels", `${stem}-labels.csv`);
   offer("report", "report", `${stem}-report.html`);
   offer("download-model", "model", `${stem}.model`);
-  byId("train").onclick = () => train(`${stem}.model`);
+  byId("train").onclick = () => train(`${stem}.model`, chooseGoal);
 }
