@@ -71,7 +71,8 @@ def print_rows(
     for row in rows:
         table.add_row(*map(printable, row))
     stdout.print(f"\n{printable(title)}", style="bold", soft_wrap=True)
-    stdout.print(table)
+    if table.row_count:
+        stdout.print(table)
 
 
 @cache

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from rich.text import Text
+
 from rarefind.cli.console import print_rows, printable, progress_bars, stderr, stdout
 from rarefind.cli.projects import row_name
 from rarefind.cli.status import print_status
@@ -10,14 +12,17 @@ from rarefind.errors import InputError
 from rarefind.wording import shortened
 
 if TYPE_CHECKING:
+    from rarefind.discovery.terms import TextFinding
     from rarefind.project.session import Project
 
 FIRST_COLUMNS = 10  # with the classes and the prompt, they fit 24 lines
 CELL_CHARACTERS = 60  # a line or two; /all shows the whole cell
+TEXT_CHARACTERS = 600  # of a text in use, which gets the whole width
+MARK_STYLES = {"term": "bold reverse", "slot": "underline", None: ""}
 PLAIN_GOALS = [name for name in GOALS if name not in ("collect", "unknown")]  # those take /more and --flagged
 HELP = f"""\
 Type a class's key or name, or the name of a new class. Or:
-  /skip  /undo  /note TEXT  /all (every column, whole)  /row N (open a row)  /new NAME
+  /skip  /undo  /note TEXT  /all (every column, whole)  /row N (open a row)  /new [NAME]
   /{"  /".join(PLAIN_GOALS)}  /more [CLASS]
   /rename OLD = NEW (merges if NEW exists)  /normal CLASS  /interest CLASS  /status  /quit"""
 
@@ -98,7 +103,7 @@ class Terminal:
             case "skip" | "s":
                 self._answer(row, None)
             case "new":
-                self._answer(row, rest)
+                self._answer(row, rest or self._suggested_name(row) or "")
             case "note":
                 self._notes[row] = rest
                 stdout.print("The note will be saved with this row's answer.")
@@ -190,6 +195,8 @@ class Terminal:
         explanation = project.discovery.explain(row)
         telling = [finding.column for finding in explanation.columns]
         names = [name for name in dict.fromkeys([*telling, *project.frame.columns]) if name != project.index.id_column]
+        texts = {finding.column for finding in explanation.texts}
+        names = [name for name in names if name not in texts]
         shown = names if is_whole else names[:FIRST_COLUMNS]
         rows = [row]
         header = ["column", "this row"]
@@ -200,11 +207,31 @@ class Terminal:
             [name, *(_cell(text, is_whole=is_whole) for text in cell_texts(project, rows, name))] for name in shown
         ]
         print_rows(f"Row {row_name(project, row)}: {explanation.reason}", header, lines)
+        for finding in explanation.texts:
+            self._show_text(row, finding, is_whole=is_whole)
         if len(shown) < len(names):
             stdout.print(f"/all shows {len(names) - len(shown):,} more columns")
         if answer := project.answer_at(row):
             stdout.print(printable(f'It is labelled "{answer.label}".' if answer.label else "It was skipped."))
         self._show_classes()
+        if name := self._suggested_name(row):
+            stdout.print(printable(f'/new makes a class with the suggested name "{name}"'), soft_wrap=True)
+
+    def _show_text(self, row: int, finding: "TextFinding", *, is_whole: bool) -> None:
+        from rarefind.project.cells import cell_texts
+        from rarefind.report.marking import marked_parts
+
+        text = cell_texts(self._project, [row], finding.column)[0] or ""
+        line = Text(f"{printable(finding.column)}: ")
+        for part in marked_parts(text if is_whole else shortened(text, TEXT_CHARACTERS), finding):
+            line.append(printable(part.text), MARK_STYLES[part.mark])
+        stdout.print(line, soft_wrap=True)
+
+    def _suggested_name(self, row: int) -> str | None:
+        from rarefind.discovery.terms import suggested_name
+
+        discovery = self._project.discovery
+        return suggested_name(discovery.pool, row, discovery.labels)
 
     def _show_classes(self) -> None:
         history = self._project.history

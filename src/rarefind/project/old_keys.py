@@ -21,6 +21,7 @@ from rarefind.reading.table import load_table
 # Release 0.1.0 read a workbook's lengths of time as dates. Excel's calendar has a 29 February 1900, its day 60.
 WORKBOOK_DAY_ZERO = datetime(1899, 12, 31)
 WORKBOOK_LEAP_DAY = 60
+ORANGE_HEADER_ROWS = 2  # the types and roles under the names in a .tab file, which that release took for rows
 
 Layout = Mapping[str, Any]  # the options "reading" and "roles", and the "columns", that a project has had
 
@@ -48,6 +49,10 @@ def _readings(table: Path, frame: pl.DataFrame, layout: Layout, now: Layout) -> 
             yield reading
             if format1 and pl.Duration in reading.dtypes:
                 yield _with_durations_as_dates(reading)
+            if format1 and reading.width == 1 and len(reading) == len(frame) - 1:  # a log's first line was its header
+                yield pl.concat([reading.clear(1), reading])
+            if format1 and len(reading) == len(frame) + ORANGE_HEADER_ROWS:
+                yield reading.tail(len(frame))
 
 
 def _with_durations_as_dates(frame: pl.DataFrame) -> pl.DataFrame:

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+import polars as pl
 from matplotlib.figure import Figure
 
 from rarefind.discovery.outlook import ClassSummary
+from rarefind.discovery.terms import key_terms
 from rarefind.errors import InputError
 from rarefind.project import summary
 from rarefind.project.cells import cell_texts
@@ -25,6 +27,7 @@ from rarefind.wording import counted, percent, shortened
 N_EXAMPLES = 5
 EXAMPLE_COLUMNS = 6
 EXAMPLE_CHARACTERS = 80
+TEXT_CHARACTERS = 300  # a log line often says what happened only after its first 80
 MAP_LABELS = 1000  # of each class; more dots would only cover each other
 MAP_SIZE = 400, 230
 REPORT_MARK = b"made by rarefind on"  # in report.html, just after the styles
@@ -34,6 +37,7 @@ class ClassSection(NamedTuple):
     """One class's part of the report. `examples` is a table whose first line is its header."""
 
     found: ClassSummary
+    terms: list[str]
     contrasts: list[Contrast]
     examples: list[list[str | None]]
     dots: str
@@ -58,11 +62,13 @@ def report_html(project: Project) -> str:
     table_map = TableMap(discovery.pool)
     telling = contrasts(discovery.pool, table_map, labels)
     closest = np.array(table_map.closest_labels(labels), object)
+    terms = key_terms(discovery.pool, labels)
     findings = []
     for found in outlook.classes:
         rows = [row for row, label in labels.items() if label == found.label]
         section = ClassSection(
             found=found,
+            terms=terms[found.label],
             contrasts=telling[found.label],
             examples=_examples(project, rows[:N_EXAMPLES], telling[found.label]),
             dots=_dots(table_map, table_map.rows[closest == found.label]),
@@ -123,10 +129,14 @@ def _examples(project: Project, rows: list[int], telling: list[Contrast]) -> lis
     used = [column.name for column in project.columns if column.is_used]
     names = [*dict.fromkeys([*(contrast.column for contrast in telling), *used])][:EXAMPLE_COLUMNS]
     names = [*filter(None, [project.index.id_column]), *names]
+    texts = {
+        column.name for column in project.columns if column.is_text and project.frame[column.name].dtype == pl.String
+    }
     table: list[list[Any]] = [["row", *(f"{row + 1:,}" for row in rows)]]
     for name in names:
         cells = cell_texts(project, rows, name)
-        table.append([name, *(cell and shortened(cell, EXAMPLE_CHARACTERS) for cell in cells)])
+        limit = TEXT_CHARACTERS if name in texts else EXAMPLE_CHARACTERS
+        table.append([name, *(cell and shortened(cell, limit) for cell in cells)])
     notes = [project.answers[row].note or "" for row in rows]
     if any(notes):
         table.append(["note", *notes])

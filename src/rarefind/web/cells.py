@@ -6,9 +6,12 @@ from typing import Any
 import polars as pl
 
 from rarefind.encoding.display import shown_cells
+from rarefind.frames.sparse import is_sparse
+from rarefind.wording import listed
 
 NUMBER_CHARACTERS = 13  # as many as fit on one line of a cell
 LISTED_NUMBERS = 4  # a longer vector is drawn
+SPARSE_ENTRIES = 40  # the largest of a row, which fill a few lines
 
 
 def page_cells(cells: pl.Series, texts: list[str | None]) -> list[dict[str, Any] | None]:
@@ -17,6 +20,8 @@ def page_cells(cells: pl.Series, texts: list[str | None]) -> list[dict[str, Any]
     for value, text, rounded in zip(cells.to_list(), texts, shown_cells(cells), strict=True):
         if text is None:
             shown.append(None)
+        elif is_sparse(cells.dtype):
+            shown.append({"text": listed(text.split(", "), most=SPARSE_ENTRIES)})
         elif _is_vector(value):
             shown.append({"vector": value})
         elif isinstance(value, float):

@@ -10,6 +10,7 @@ import polars as pl
 
 from rarefind.discovery.explain import UNUSUAL_SHARE, ColumnFinding, Explanation
 from rarefind.discovery.goals import GOALS, GoalName
+from rarefind.discovery.terms import Template, TextFinding, key_terms, suggested_name
 from rarefind.frames.convert import plain_name
 from rarefind.project.cells import cell_texts
 from rarefind.project.history import History, describe
@@ -17,6 +18,7 @@ from rarefind.project.session import Project
 from rarefind.project.summary import audit_result, lack_of_labels, progress, size_range
 from rarefind.report.colours import class_colours
 from rarefind.report.histograms import Histograms
+from rarefind.report.marking import marked_parts
 from rarefind.report.table_map import TableMap
 from rarefind.web.cells import page_cells
 from rarefind.wording import counted, percent
@@ -55,6 +57,7 @@ class Views:
             "nRows": len(project.frame),
             "nColumns": project.frame.width,
             "notes": project.notes,
+            "hasText": bool(project.discovery.pool.text_columns),
             "goals": goals,
             "firstGoal": self.first_goal,
             "map": {"rows": (self._map.rows + 1).tolist(), "places": self._places(self._map.rows)},
@@ -110,12 +113,15 @@ class Views:
         names = [name for name in (*findings, *unused) if name != project.index.id_column]
         matches = [name for name in names if plain_name(search) in plain_name(name)] if search else names
         picked = project.frame[rows]
+        texts = {finding.column: finding for finding in explanation.texts}
         columns = []
         for name in matches[:n_columns]:
             column = self._column(picked[name], cell_texts(project, rows, name))
             column["unused"] = unused.get(name)
             if name in findings:
                 column |= _rarity(findings[name])
+            if name in texts and column["value"]:
+                column |= _wording(column["value"]["text"], texts[name])
             columns.append(column)
         return {
             "row": row + 1,
@@ -124,6 +130,7 @@ class Views:
             "reason": _headline(explanation),
             "answer": answer and {"label": answer.label, "note": answer.note},
             "closest": None if closest is None else {"row": closest + 1, "label": explanation.closest_label},
+            "suggestedName": suggested_name(project.discovery.pool, row, project.discovery.labels) if texts else None,
             "columns": columns,
             "nColumns": len(matches),
             "place": self._places([row])[0],
@@ -137,6 +144,7 @@ class Views:
         advice = discovery.advice()
         labels = discovery.labels
         position = {found.label: i for i, found in enumerate(outlook.classes)}
+        terms = key_terms(discovery.pool, labels)
         drawn = [*labels][-MAP_LABELS:]
         return {
             "version": project.history.n_entries,
@@ -152,6 +160,7 @@ class Views:
                     "range": size_range(found),
                     "normal": found.normal,
                     "guessed": found.normal_is_guessed,
+                    "terms": terms[found.label],
                     "foundAt": found.found_at,
                 }
                 for found in outlook.classes
@@ -210,12 +219,30 @@ def _rarity(finding: ColumnFinding) -> Json:
     return {"rarity": f"{where} {percent(max(finding.share, 0.0001))} of rows"}
 
 
+def _wording(text: str, finding: TextFinding) -> Json:
+    wording: Json = {"parts": [part._asdict() for part in marked_parts(text, finding)]}
+    if finding.template:
+        wording["template"] = {"text": finding.template.text, "nRows": finding.template.n_rows}
+    return wording
+
+
+def _sharing(template: Template) -> str:
+    if template.n_rows == 1:
+        return "It is the only line with its template."
+    return f"It is one of {template.n_rows:,} lines with its template."
+
+
 def _headline(explanation: Explanation) -> str:
     """Shorter than the explanation's reason, because the page shows the values themselves just below."""
     n_unusual = sum(not _is_usual(finding) for finding in explanation.columns)
     headline = "No single value is unusual."
     if n_unusual:
         headline = f"Unusual in {counted(n_unusual, 'column')}."
-    if explanation.n_near_identical > 1:
+    elif any(finding.terms for finding in explanation.texts):
+        headline = "The marked words set it apart."
+    templates = [finding.template for finding in explanation.texts if finding.template]
+    if templates:
+        headline += f" {_sharing(templates[0])}"
+    elif explanation.n_near_identical > 1:
         headline += f" It is one of {explanation.n_near_identical:,} near-identical rows."
     return headline

@@ -150,6 +150,7 @@ export async function nameClass() {
     choices: page.classes.map(({ name }) => name),
     accept: async (typed) => ((await classNamed(typed)) ? "Use this class" : "Create class"),
     allow: countsForRow,
+    suggestion: inTurn(() => page.question?.suggestedName),
   });
   if (label && page.question) saveAnswer(label, { isNew: true });
 }

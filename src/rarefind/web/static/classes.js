@@ -15,7 +15,11 @@ function roleChip(estimate) {
   return element("span", { class: estimate.normal ? "chip" : "chip interest" }, text);
 }
 
-export function showClasses({ classes, estimates, question }, onChoose) {
+function termsLine(estimate) {
+  return element("span", { class: "size terms clipped" }, estimate?.terms.join(", "));
+}
+
+export function showClasses({ classes, estimates, question, table }, onChoose) {
   const buttons = classes.map(({ name, key, count }) =>
     element(
       "button",
@@ -32,6 +36,7 @@ export function showClasses({ classes, estimates, question }, onChoose) {
       element("span", { class: "name clipped" }, name),
       roleChip(estimates.get(name)),
       element("span", { class: "size clipped" }, sizeText(count, estimates.get(name))),
+      table.hasText && termsLine(estimates.get(name)),
     ),
   );
   refill(byId("classes"), buttons);

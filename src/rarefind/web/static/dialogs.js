@@ -2,12 +2,30 @@
 
 import { byId, counted, element } from "./dom.js";
 
+let latestSuggestion;
+
+async function offerSuggestion(suggestion, input) {
+  const button = byId("prompt-suggestion");
+  button.hidden = true;
+  latestSuggestion = suggestion;
+  const text = await suggestion;
+  if (!text || suggestion !== latestSuggestion) return;
+  button.hidden = false;
+  button.firstElementChild.textContent = `Use the suggested name “${text}”`;
+  button.onclick = () => {
+    input.value = text;
+    input.oninput();
+    input.focus();
+  };
+}
+
 /**
  * Resolves to the text, or to null if the user cancels.
  *
+ * `suggestion` is a promise of some text, which only a press of its button puts into the box.
  * `accept` words the button for the text typed so far, and may take its time. `allow` can keep the dialog open.
  */
-export function askFor({ title, hint, accept, allow = () => true, value = "", choices = [] }) {
+export function askFor({ title, hint, accept, allow = () => true, value = "", choices = [], suggestion }) {
   const dialog = byId("prompt");
   const input = byId("prompt-input");
   byId("prompt-title").textContent = title;
@@ -22,6 +40,7 @@ export function askFor({ title, hint, accept, allow = () => true, value = "", ch
     if (typed === input.value) byId("prompt-accept").textContent = words;
   };
   input.oninput();
+  offerSuggestion(suggestion, input);
   dialog.showModal();
   input.select();
   return new Promise((resolve) => {

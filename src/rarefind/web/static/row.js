@@ -5,6 +5,10 @@ import { histogram } from "./histogram.js";
 import { colourOf } from "./theme.js";
 
 const NARROW_CHARACTERS = 48; // three lines of a narrow cell; longer text takes the other cells' room
+const OPEN_CHARACTERS = 300; // a longer text of the closest labelled row starts folded
+const MOST_SLOTS = 8; // listed; the others show their examples as tooltips
+
+const isWide = (column) => column.parts || column.value?.text?.length > NARROW_CHARACTERS;
 
 const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
 
@@ -24,16 +28,47 @@ function cell(shown) {
   return element("div", { class: shown.exact ? "cell number" : "cell", title: shown.exact }, shown.text);
 }
 
-function columnLine(column, hasClosest) {
+function markedText(parts) {
+  const nodes = parts.map(({ text, mark, examples }) => {
+    if (mark === "term") return element("mark", {}, text);
+    return mark === "slot" ? element("span", { class: "slot", title: examples.join(", ") }, text) : text;
+  });
+  return element("div", { class: "cell" }, ...nodes);
+}
+
+/** What the other lines of a template have where this one is underlined. */
+function variation({ template, parts }) {
+  const slots = parts.filter(({ examples }) => examples?.length);
+  if (!slots.length) return null;
+  const lines = slots.slice(0, MOST_SLOTS).flatMap(({ text, examples }) => [
+    element("dt", { class: "clipped" }, element("span", { class: "slot" }, text)),
+    element("dd", { class: "clipped" }, examples.join(" · ")),
+  ]);
+  const title = element("summary", {}, `What varies among ${counted(template.nRows, "line")}`);
+  return element("details", { open: "" }, title, element("dl", {}, ...lines));
+}
+
+/** A text takes the whole width, under its column's name. */
+function textLine(column, closest) {
+  const isShort = (column.closest?.text?.length ?? 0) <= OPEN_CHARACTERS;
+  const title = closest && element("summary", {}, `Closest label: “${closest.label}”`);
+  return element(
+    "td",
+    { class: "own prose", colspan: 4 },
+    element("small", { class: "name" }, element("b", {}, column.name), column.rarity && ` · ${column.rarity}`),
+    column.parts ? markedText(column.parts) : cell(column.value),
+    column.unused && element("small", {}, `Not used: ${column.unused}`),
+    column.template && variation(column),
+    closest && element("details", { open: isShort && "" }, title, cell(column.closest)),
+  );
+}
+
+function columnLine(column, closest) {
   const line = { class: column.rarity ? "unusual" : column.unused ? "unused" : null };
+  if (isWide(column)) return element("tr", line, textLine(column, closest));
   const name = element("th", { scope: "row" }, ...breakable(column.name));
   const own = [cell(column.value), column.rarity && element("small", {}, column.rarity)];
   const unused = column.unused && element("small", {}, `Not used: ${column.unused}`);
-  if (column.value?.text?.length > NARROW_CHARACTERS) {
-    const closest = hasClosest && element("details", {}, element("summary", {}, "Closest labelled"), cell(column.closest));
-    const text = element("td", { class: "own prose", colspan: 3 }, ...own, unused, closest);
-    return element("tr", line, name, text);
-  }
   const isSame = JSON.stringify(column.closest) === JSON.stringify(column.value);
   return element(
     "tr",
@@ -41,7 +76,7 @@ function columnLine(column, hasClosest) {
     name,
     element("td", { class: "own" }, ...own),
     element("td", {}, column.histogram && histogram(column.histogram), unused),
-    element("td", { class: isSame ? "same" : null }, hasClosest && cell(column.closest)),
+    element("td", { class: isSame ? "same" : null }, closest && cell(column.closest)),
   );
 }
 
@@ -55,8 +90,9 @@ function closestHeading(closest) {
 
 export function showColumns(question) {
   const nShown = question.columns.length;
+  byId("cells").classList.toggle("all-text", question.columns.every(isWide));
   byId("closest-heading").replaceChildren(...closestHeading(question.closest));
-  byId("columns").replaceChildren(...question.columns.map((column) => columnLine(column, question.closest !== null)));
+  byId("columns").replaceChildren(...question.columns.map((column) => columnLine(column, question.closest)));
   const part = nShown < question.nColumns ? `${figure(nShown)} of ` : "";
   byId("column-count").textContent = `${part}${counted(question.nColumns, "column")}, most unusual first`;
   byId("more-columns").disabled = nShown >= question.nColumns;
