@@ -12,7 +12,7 @@ def written_cells(project: Project, column: str, rows: Sequence[int] | None = No
     """The cells of these rows, or of all. They keep their type unless the column has such words, and are then text."""
     cells = project.frame[column]
     if rows is not None:
-        cells = cells.gather(rows)
+        cells = cells.gather(list(rows))
     unparsed = project.unparsed.get(column)
     if unparsed is None:
         return cells
