@@ -17,7 +17,7 @@ from rarefind.frames.gaps import GAP_WORDS, blanked
 from rarefind.frames.keys import cell_bits
 from rarefind.frames.numbers import EXACT_INTEGERS
 from rarefind.frames.parsing import type_column
-from rarefind.frames.sparse import feature_names, from_sparse_text, is_sparse
+from rarefind.frames.sparse import as_sparse, feature_names, is_sparse
 from rarefind.frames.text import as_text
 
 GAP = -1e300  # an empty cell, which agrees with an empty cell only
@@ -114,7 +114,7 @@ class Comparable:
         if self._kind == "text":
             return self._as_floats(cells)
         if self._kind == "sparse":
-            return self._as_floats(from_sparse_text(cells, feature_names(self._column).to_list()))
+            return self._as_floats(as_sparse(cells, feature_names(self._column).to_list()))
         floats = np.full(len(cells), GAP)
         if self._kind == "number":
             floats = self._as_floats(cells.cast(pl.Float64, strict=False))
