@@ -5,14 +5,16 @@ the pen still match, in any language. Terms are known by their digests, and are 
 (feature hashing; Weinberger et al., 2009), which keeps inner products but for noise of about 1/sqrt(width).
 """
 
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from rarefind.compute.blocks import run_blocks
 from rarefind.encoding.digests import LEAST_BITS, cut, digests_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 GRAM = 4  # letters; alone, it classified as well as 3 to 5 together, with a third of the terms to collide
 UNSPACED_GRAM = 3  # in Thai and its neighbours, whose words are short and have no spaces to mark their ends
@@ -90,14 +92,14 @@ class Vocabulary(NamedTuple):
         # Known terms are dealt out in turn, so that no two of the commonest share a bucket.
         n_unknown = width // UNKNOWN_SHARE
         buckets = np.where(counts > 0, n_unknown + positions % (width - n_unknown), terms.digests // 2 % n_unknown)
-        folding = sparse.csr_array((weights, buckets, np.arange(len(weights) + 1)), shape=(len(weights), width))
+        folding = _sparse(np.arange(len(weights)), buckets, (len(weights), width), weights)
         folded = (terms.presence @ folding).toarray()
         folded[~folded.any(axis=1), 0] = 1  # two terms can cancel
         return folded / np.sqrt(np.einsum("ij,ij->i", folded, folded))[:, None]
 
 
 class _Terms(NamedTuple):
-    presence: sparse.csr_array  # texts by terms; 1 where a text has the term, however often
+    presence: "csr_array"  # texts by terms; 1 where a text has the term, however often
     digests: np.ndarray  # rising, so that a text's terms are summed in one order whatever its batch
     is_word: np.ndarray
 
@@ -117,8 +119,8 @@ def _terms_of(plain: pl.Series) -> _Terms:
     is_word[term_of[terms["is_word"].to_numpy()]] = True
     run_of = runs["position"].to_numpy()
     n_runs = int(run_of.max()) + 1
-    runs_in_texts = _incidence(runs["text"].to_numpy(), run_of, (len(plain), n_runs))
-    presence = runs_in_texts @ _incidence(terms["position"].to_numpy(), term_of, (n_runs, len(digests)))
+    runs_in_texts = _sparse(runs["text"].to_numpy(), run_of, (len(plain), n_runs))
+    presence = runs_in_texts @ _sparse(terms["position"].to_numpy(), term_of, (n_runs, len(digests)))
     presence.sort_indices()
     presence.data[:] = 1
     return _Terms(presence, digests, is_word)
@@ -141,8 +143,12 @@ def _grams(runs: pl.LazyFrame) -> pl.LazyFrame:
     return starts.select("position", term=pl.col("run").str.slice("start", "size"), is_word=False)
 
 
-def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+def _sparse(
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], values: np.ndarray | float = 1.0
+) -> "csr_array":
+    from scipy.sparse import csr_array  # slow to import, and commands that only store labels never get here
+
+    return csr_array((np.broadcast_to(values, len(rows)), (rows, columns)), shape=shape)
 
 
 def _short_digests(terms: pl.Series) -> np.ndarray:
