@@ -134,6 +134,9 @@ def test_other_tables_that_resemble_logs(saved):
     assert read_table(saved(frame.write_csv())).equals(frame)
     assert read_table(saved(frame.drop("label").write_csv(), "lines.log"))["text"].to_list() == lines
     assert read_table(saved("".join(f"{time} 1.5 7\n" for time in TIMES), "meter.txt")).shape == (20, 4)
+    rows = "".join(f'"{time}" "{"long " * (n % 3)}name" {n} 2.5\n' for n, time in enumerate(TIMES))
+    for top in ("", "seen who count size\n"):
+        assert read_table(saved(top + rows, "visits.txt")).shape == (20, 4)
     assert read_table(saved("\n".join(["seen at", *TIMES]))).shape == (20, 1)
 
 

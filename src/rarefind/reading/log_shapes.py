@@ -59,6 +59,8 @@ def log_shape(lines: list[str], *, is_named_log: bool) -> LogShape | None:
     if not has_timed_start and _may_be_names(lines[0], entries):
         return None
     has_signs = _most(map(_has_sign_in_first_cell, entries))
+    if not (has_timed_start or has_signs or is_named_log):
+        return None
     for separator in SEPARATORS:
         n_holding = sum(separator in _ENCLOSED.sub("", entry) for entry in entries)
         if n_holding < NEARLY_ALL * len(entries):
@@ -113,7 +115,7 @@ def _has_fields(entries: list[str], separator: str) -> bool:
 
 
 def _is_free_text(entries: list[str], *, is_named_log: bool) -> bool:
-    rows = [entry.split() for entry in entries]
+    rows = [_ENCLOSED.sub("_", entry).split() for entry in entries]
     if not _most(re.search(r"[^\W\d]{2}", entry) for entry in entries):
         return False
     if usual_width(rows) is None:
