@@ -28,8 +28,9 @@ VARIANTS_KEPT = (1000, 200, 40, 8, 0)  # tried in turn, until the lines are that
 
 # Squared lengths, beside 1 for a word of the wording.
 PAIR_WEIGHT = 0.15
-STRAY_FILLER_WEIGHT = 0.2  # for a word outside a slot that is known from inside one
+STRAY_FILLER_WEIGHT = 0.05  # for a word outside a slot that is known from inside one
 DETAIL_WEIGHT = 0.03  # shared by the words of a compound
+STATE_WEIGHT = 0.1  # from here up, in a slot of at most six words, a word is always kept and may be named in a reason
 
 
 class Terms(NamedTuple):
@@ -99,12 +100,13 @@ class Lexicon:
         weighed = self.weigh(tokens)
         most_lines = len(np.unique(weighed.templates())) + MOST_VARIED_LINES
         variants, which = np.unique(cut(weighed.variants.digests, DIGEST_BITS), return_inverse=True)
-        by_count = variants[np.argsort(-np.bincount(which, n_rows[weighed.variants.lines]), kind="stable")]
+        totals = np.bincount(which, n_rows[weighed.variants.lines] * weighed.variants.weights)
+        by_total = variants[np.argsort(-totals, kind="stable")]
         for n_kept in VARIANTS_KEPT:
             if len(np.unique(weighed.keys())) <= most_lines:
                 return
             self.keeps_all_variants = False
-            self.kept_variants = by_count[:n_kept].tolist()
+            self.kept_variants = by_total[:n_kept].tolist()
             weighed = weighed._replace(variants=self._with_rare_as_one(weighed.variants))
 
     def weigh(self, tokens: Tokens) -> Weighed:
@@ -151,7 +153,7 @@ class Lexicon:
         """The kept variants, and one more term for each line that has any other."""
         if self.keeps_all_variants:
             return variants
-        is_kept = _is_among(variants.digests, self.kept_variants)
+        is_kept = _is_among(variants.digests, self.kept_variants) | (variants.weights >= STATE_WEIGHT)
         lines = np.flatnonzero(np.bincount(variants.lines[~is_kept]))
         others = Terms(lines, mix(np.ones(len(lines), np.uint64)), np.full(len(lines), DETAIL_WEIGHT))
         return joined(Terms(*(values[is_kept] for values in variants)), others)

@@ -22,16 +22,31 @@ FIXED_PER_OPEN = 2
 
 
 def count_fillers(tokens: Tokens) -> np.ndarray:
-    """For each token, how many different words stand in its place; 1 if that is no slot."""
+    """For each token, how many different words stand in its place; 1 if that is no slot.
+
+    A second round takes the words of wide slots for parameters wherever they stand. It finds the slots of a rare
+    message, whose lines are too few to agree in their host's name.
+    """
     lines = tokens.words.lines
-    digests = tokens.words.digests[tokens.words.which]
+    which = tokens.words.which
+    digests = tokens.words.digests[which]
+    n_fillers = _count_once(lines, digests, tokens.is_parameter, tokens.n_lines)
+    is_name = np.bincount(which, n_fillers >= MANY_FILLERS)[which] > np.bincount(which)[which] / 2
+    if not is_name.any():
+        return n_fillers
+    is_parameter = tokens.is_parameter | is_name
+    digests = np.where(is_parameter, np.uint64(0), digests)
+    return np.maximum(n_fillers, _count_once(lines, digests, is_parameter, tokens.n_lines))
+
+
+def _count_once(lines: np.ndarray, digests: np.ndarray, is_parameter: np.ndarray, n_lines: int) -> np.ndarray:
     places = np.arange(len(lines)) - lines.searchsorted(lines)
     blank = mix(places.astype(np.uint64) + np.uint64(1))
     filled = mix(digests ^ blank)
-    wholes = sum_by_line(lines, filled, tokens.n_lines)  # a digest from which a word can be taken out again
+    wholes = sum_by_line(lines, filled, n_lines)  # a digest from which a word can be taken out again
 
     words = pl.DataFrame({"line": lines, "word": digests, "place": places, "change": blank - filled})
-    words = words.with_columns(whole=wholes[lines]).with_row_index("token").filter(~tokens.is_parameter)
+    words = words.with_columns(whole=wholes[lines]).with_row_index("token").filter(~is_parameter)
     words = words.with_columns(n_lines=pl.col("whole").n_unique().over("word"), n_words=pl.len().over("line"))
     words = words.sort("line", "n_lines", "place")
     ordered_lines = words["line"].to_numpy()

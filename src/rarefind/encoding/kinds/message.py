@@ -19,7 +19,7 @@ from rarefind.encoding.candidates import MIN_ROWS, Candidate
 from rarefind.encoding.digests import digests_of, look_up
 from rarefind.encoding.kinds.category import MAX_READABLE
 from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
-from rarefind.encoding.lexicon import DIGEST_BITS, Lexicon, Terms, Weighed, joined
+from rarefind.encoding.lexicon import DIGEST_BITS, STATE_WEIGHT, Lexicon, Terms, Weighed, joined
 from rarefind.encoding.masking import MOST_CHARACTERS, distinct_texts, masked, tokens_of
 from rarefind.encoding.terms import contrast_in_words
 from rarefind.frames.gaps import GAP_WORDS, blanked
@@ -31,7 +31,6 @@ WIDTH = 64  # the bits of a digest; half as many cost up to 8% more labels on th
 LEARNED_LINES = 20_000  # distinct ones; a template that is not among them is still new wording
 BLOCK_LINES = 20_000  # a fraction of a second
 RECENT_LINES = 2000  # whose readings are kept when rows come one at a time; about 5 MB
-LEAST_NAMED_WEIGHT = 0.1  # of a word in a slot: one of more than six is a parameter to a reader too
 
 JUDGED_VALUES = 2000  # enough to tell messages from names and from prose
 FEWEST_MESSAGES = 8  # fewer fixed sentences are the answers on a form
@@ -136,7 +135,7 @@ class Message(Column, Lexicon):
     def words(self, cells: pl.Series) -> pl.Series:
         distinct, which = distinct_texts(_masked_lines(cells).fill_null(""))
         tokens = tokens_of(distinct)
-        is_named = self.weigh(tokens).word_weights >= LEAST_NAMED_WEIGHT
+        is_named = self.weigh(tokens).word_weights >= STATE_WEIGHT
         words = tokens.words
         found = pl.DataFrame({"line": words.lines[is_named], "word": words.text.gather(words.which[is_named])})
         lists = found.group_by("line", maintain_order=True).agg("word")
