@@ -3,10 +3,9 @@
 import numpy as np
 import polars as pl
 
+from rarefind.detection.key_words import KeyWords, own_phrases
 from rarefind.encoding.display import shown_cells
 from rarefind.encoding.encoder import Encoder
-from rarefind.encoding.kinds.protocol import Column
-from rarefind.encoding.terms import NAMED_WORDS, WORD_CHARACTERS, information, word_table
 
 MOST_COLUMNS = 3  # so that a reason fits on two lines
 LEAST_SHARE = 0.3  # of the first column's credit; a column with less is an aside
@@ -40,7 +39,9 @@ def rank_columns(encoder: Encoder, credit: np.ndarray) -> np.ndarray:
     return np.column_stack(ranked)
 
 
-def reasons(encoder: Encoder, usual: dict[str, str], frame: pl.DataFrame, ranked: np.ndarray) -> pl.Series:
+def reasons(
+    encoder: Encoder, usual: dict[str, str], frame: pl.DataFrame, ranked: np.ndarray, key_words: KeyWords | None = None
+) -> pl.Series:
     """Each row's cells in its ranked columns, as a sentence; null for a row with none."""
     result = pl.Series(dtype=pl.String).extend_constant(None, len(frame))
     rows, ranks = np.nonzero(ranked >= 0)
@@ -49,7 +50,7 @@ def reasons(encoder: Encoder, usual: dict[str, str], frame: pl.DataFrame, ranked
     by_column = np.argsort(ranked[rows, ranks], kind="stable")
     rows = rows[by_column]
     ranks = ranks[by_column]
-    phrases = _phrases(encoder, usual, frame, rows=rows, columns=ranked[rows, ranks])
+    phrases = _phrases(encoder, usual, frame, rows=rows, columns=ranked[rows, ranks], key_words=key_words)
     # A row's phrases lie at `slots`; a rank that it lacks points past the end, at a null.
     flagged, row_of = np.unique(rows, return_inverse=True)
     slots = np.full((MOST_COLUMNS, len(flagged)), len(rows))
@@ -63,53 +64,30 @@ def reasons(encoder: Encoder, usual: dict[str, str], frame: pl.DataFrame, ranked
 
 
 def _phrases(
-    encoder: Encoder, usual: dict[str, str], frame: pl.DataFrame, *, rows: np.ndarray, columns: np.ndarray
+    encoder: Encoder,
+    usual: dict[str, str],
+    frame: pl.DataFrame,
+    *,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    key_words: KeyWords | None,
 ) -> pl.DataFrame:
     """For some cells, in order of their columns: a `plain` phrase, and a `telling` one unless the cell is as usual."""
     positions, starts, which = np.unique(columns, return_index=True, return_inverse=True)
     kinds = [encoder.columns_[position] for position in positions]
     names = [kind.name for kind in kinds]
     table = encoder.cells_in_use(frame)
-    gathered = [table[name].gather(own) for name, own in zip(names, np.split(rows, starts[1:]), strict=True)]
-    shown = pl.concat(map(shown_cells, gathered)).fill_null("empty")
-    own_phrases = pl.concat(map(_own_phrases, kinds, gathered))
+    shown = []
+    own = []
+    for kind, own_rows in zip(kinds, np.split(rows, starts[1:]), strict=True):
+        own_cells = table[kind.name].gather(own_rows)
+        own.append(own_phrases(kind, own_cells, key_words and key_words.of_rows(own_rows)))
+        shown.append(shown_cells(own_cells) if own[-1].has_nulls() else own[-1])
     columns_used = pl.DataFrame(
         {"name": names, "usual": pl.Series([usual.get(name) for name in names], dtype=pl.String)}
     )
-    cells = columns_used[which].with_columns(cell=shown, own=own_phrases)
+    cells = columns_used[which].with_columns(cell=pl.concat(shown).fill_null("empty"), own=pl.concat(own))
     plain = pl.coalesce("own", pl.format("{} is {}", "name", "cell"))
     is_unusual = pl.col("cell").str.to_lowercase().ne_missing(pl.col("usual").str.to_lowercase())
     compared = pl.concat_str(plain, pl.format(" (usually {})", "usual"), ignore_nulls=True)
     return cells.select(plain=plain, telling=pl.when(is_unusual).then(compared))
-
-
-def _own_phrases(column: Column, cells: pl.Series) -> pl.Series:
-    """What the column's kind says in place of the cells themselves; null where it says nothing."""
-    phrases = column.phrases(cells)
-    if phrases is not None:
-        return phrases
-    phrases = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
-    words = word_table(column, cells)
-    if words is None:
-        return phrases
-    named = _named_words(words)
-    new = pl.when(pl.col("n_new") == 1).then(pl.lit("the new word ")).otherwise(pl.lit("the new words ")) + pl.col(
-        "new"
-    )
-    listing = pl.concat_str(
-        pl.col("known").replace("", None), pl.when(pl.col("n_new") > 0).then(new), separator=" and ", ignore_nulls=True
-    )
-    return phrases.scatter(named["cell"], named.select(f"{column.name} has " + listing).to_series())
-
-
-def _named_words(words: pl.DataFrame) -> pl.DataFrame:
-    """For each cell, its few most informative words in order: those that are `known`, and those that are `new`."""
-    rank = information().rank("ordinal", descending=True).over("cell")
-    best = words.filter(rank <= NAMED_WORDS)
-    is_new = pl.col("share") == 0
-    best = best.with_columns(word='"' + shown_cells(best["word"], WORD_CHARACTERS) + '"')
-    return best.group_by("cell").agg(
-        known=pl.col("word").filter(~is_new).str.join(", "),
-        new=pl.col("word").filter(is_new).str.join(", "),
-        n_new=is_new.sum(),
-    )

@@ -7,7 +7,6 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from rarefind.discovery.pool import Pool
 from rarefind.encoding.kinds.message import Message
@@ -83,9 +82,8 @@ def key_terms(pool: Pool, labels: Mapping[int, Label]) -> dict[Label, list[str]]
     code_of = {label: code for code, label in enumerate(terms)}
     codes = np.array([code_of[label] for label in labels.values()])
     rows = np.array(list(labels), np.intp)
-    tables = [word_table(column, pool.frame[column.name].gather(rows)) for column in pool.text_columns]
-    if found := [table for table in tables if table is not None]:
-        table = pl.concat(found).unique(["cell", "word"], maintain_order=True)
+    table = word_table(*((column, pool.frame[column.name].gather(rows)) for column in pool.text_columns))
+    if table is not None:
         for label, code in code_of.items():
             terms[label] = key_words(table, codes == code)["word"].head(N_KEY_TERMS).to_list()
     return terms

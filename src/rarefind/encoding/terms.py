@@ -26,13 +26,23 @@ class Term(NamedTuple):
     end: int
 
 
-def word_table(column: Column, cells: pl.Series) -> pl.DataFrame | None:
-    """Each `cell`'s distinct words in order, with each `word`'s `share` of the fitted texts and its `substance`."""
+def word_table(*texts: tuple[Column, pl.Series]) -> pl.DataFrame | None:
+    """Each `cell`'s distinct words in order, with each `word`'s `share` of the fitted texts and its `substance`.
+
+    The cells of several columns are taken together, row by row. It is None if no column has words.
+    """
+    tables = [table for column, cells in texts if (table := _word_table(column, cells)) is not None]
+    if not tables:
+        return None
+    return pl.concat(tables).unique(["cell", "word"], maintain_order=True)
+
+
+def _word_table(column: Column, cells: pl.Series) -> pl.DataFrame | None:
     lists = column.words(cells)
     if lists is None:
         return None
     positions, words = flattened(lists)
-    table = pl.DataFrame({"cell": positions, "word": words}).unique(maintain_order=True)
+    table = pl.DataFrame({"cell": positions, "word": words})
     distinct, which = distinct_texts(table["word"])
     substance = (pl.col("word").str.len_bytes() / FULL_WORD).clip(upper_bound=1)
     return table.with_columns(share=column.word_shares(distinct)[which], substance=substance)
@@ -45,7 +55,7 @@ def information() -> pl.Expr:
 
 def telling_words(column: Column, cell: pl.Series, answered: pl.Series) -> list[str] | None:
     """The few words of one cell that the fewest of the answered cells have, and of those the rarest; in order."""
-    table = word_table(column, pl.concat([cell, answered]))
+    table = word_table((column, pl.concat([cell, answered])))
     if table is None:
         return None
     own = table.with_columns(n_cells=pl.len().over("word")).filter(pl.col("cell") == 0).with_row_index()
@@ -60,7 +70,7 @@ def key_words(table: pl.DataFrame, is_own: np.ndarray) -> pl.DataFrame:
 
     A word scores by its part in the Kullback-Leibler divergence of the class from the other cells and the fitted texts.
     """
-    n_own = np.count_nonzero(is_own)
+    n_own = max(np.count_nonzero(is_own), 1)
     found = table.with_columns(is_own=is_own[table["cell"].to_numpy()]).group_by("word", maintain_order=True)
     shares = found.agg(
         pl.col("share", "substance").first(),
@@ -76,7 +86,7 @@ def key_words(table: pl.DataFrame, is_own: np.ndarray) -> pl.DataFrame:
 
 def contrast_in_words(column: Column, own: pl.Series, rest: pl.Series) -> tuple[str, str]:
     """A `Column.contrast` by the class's first key word, as in '"timeout" in 90%'."""
-    table = word_table(column, pl.concat([own, rest]))
+    table = word_table((column, pl.concat([own, rest])))
     found = None if table is None else key_words(table, np.arange(len(own) + len(rest)) < len(own))
     if found is None or found.is_empty():
         return "differs", ""
