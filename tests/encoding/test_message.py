@@ -70,7 +70,6 @@ def test_templates_are_those_that_wrote_the_lines_also_with_new_names(encoder):
     later, kinds = log(seed=1, sizes=[20] * 10)
     found = templates_of(encoder, [*TABLE["line"], *later["line"]])
     pairs = set(zip(found, [*KINDS, *kinds], strict=True))
-    # Eight lines show a slot for the replica's host, too.
     assert len(pairs) == len(set(found)) == len(TEMPLATES)
 
 
@@ -160,7 +159,6 @@ def test_the_detector_knows_old_kinds_flags_new_ones_and_names_their_words():
     found = detector.assess(later)
     is_old = kinds <= 5
     assert_array_equal(found["alert"].filter(is_old), kinds[is_old] == 5)
-    assert found["unknown"].filter(~is_old).all()
-    assert found["unknown"].filter(is_old).mean() < 0.05
+    assert_array_equal(found["unknown"], ~is_old)
     assert found["reason"].filter(kinds == 5).str.contains('^line has "failed"').all()
     assert found["reason"].filter(kinds == 7).str.contains('the new words "checksum", "mismatch"').all()

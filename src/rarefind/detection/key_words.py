@@ -11,7 +11,7 @@ from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.terms import NAMED_WORDS, WORD_CHARACTERS, information, key_words, word_table
 
-KEPT_WORDS = 30  # of a class; enough for one that has several wordings
+KEPT_WORDS = 20  # of a class; enough for one that has several wordings
 COMPARED_ROWS = 100  # of a class
 NO_CLASS = -1
 
@@ -25,11 +25,13 @@ class KeyWords(NamedTuple):
     def of_rows(self, rows: np.ndarray) -> "KeyWords":
         return self._replace(codes=self.codes[rows])
 
-    def has(self, words: pl.DataFrame) -> np.ndarray:
-        """Whether each word of a `word_table` is one of its cell's class."""
+    def ranks(self, words: pl.DataFrame) -> pl.Series:
+        """For each word of a `word_table`, a number that is lower for a better word of its cell's class; else null."""
         known = [code << LEAST_BITS | digest for code, digests in enumerate(self.digests) for digest in digests]
         codes = self.codes[words["cell"].to_numpy()].astype(np.int64)
-        return np.isin(codes << LEAST_BITS | _digests(words["word"]), known)
+        rank_of = {key: rank for rank, key in enumerate(known)}
+        keys = pl.Series(codes << LEAST_BITS | _digests(words["word"]))
+        return keys.replace_strict(rank_of, default=None, return_dtype=pl.Int64)
 
 
 def learn_key_words(encoder: Encoder, frame: pl.DataFrame, codes: np.ndarray) -> list[list[int]]:
@@ -55,7 +57,7 @@ def own_phrases(column: Column, cells: pl.Series, key: KeyWords | None) -> pl.Se
     words = word_table((column, cells))
     if words is None or words.is_empty():
         return phrases
-    named = _named_words(words.with_columns(is_key=key.has(words) if key else False))
+    named = _named_words(words.with_columns(rank=key.ranks(words) if key and key.digests else pl.lit(None, pl.Int64)))
     known = pl.when(pl.col("known") != "").then("known")
     one_new = pl.when(pl.col("n_new") == 1).then(pl.format("the new word {}", "new"))
     new = one_new.when(pl.col("n_new") > 1).then(pl.format("the new words {}", "new"))
@@ -65,10 +67,11 @@ def own_phrases(column: Column, cells: pl.Series, key: KeyWords | None) -> pl.Se
 
 def _named_words(words: pl.DataFrame) -> pl.DataFrame:
     """For each cell, a few of its class's words (`known`) and of its `new` ones; or, without either, its rarest."""
-    is_new = (pl.col("share") == 0) & ~pl.col("is_key")
-    is_telling = pl.col("is_key") | is_new
+    is_key = pl.col("rank").is_not_null()
+    is_new = (pl.col("share") == 0) & ~is_key
+    is_telling = is_key | is_new
     words = words.filter(is_telling | ~is_telling.any().over("cell")).with_row_index()
-    best = words.sort("cell", "is_key", information(), descending=[False, True, True], maintain_order=True)
+    best = words.sort("cell", "rank", -information(), nulls_last=True, maintain_order=True)
     best = best.filter(pl.int_range(pl.len()).over("cell") < NAMED_WORDS).sort("index")
     best = best.with_columns(word='"' + shown_cells(best["word"], WORD_CHARACTERS) + '"')
     return best.group_by("cell").agg(

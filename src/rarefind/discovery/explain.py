@@ -100,7 +100,7 @@ def _shared_by(template: Template) -> str:
         return f"one of {template.n_rows:,} equal lines"
     text = " ".join(template.text.split())
     if len(text) > TEMPLATE_CHARACTERS:
-        text = f"…{text[1 - TEMPLATE_CHARACTERS :]}"
+        text = "… " + text[-TEMPLATE_CHARACTERS:].split(" ", 1)[-1]
     return f'one of {template.n_rows:,} lines with the template "{text}"'
 
 

@@ -1,9 +1,9 @@
 """What a log's words are: wording, which makes a line's template, or parameters, which hardly count.
 
 A line becomes a weighted set of terms. Its wording counts in full, and pairs of neighbours add its order. The rest are
-variants: a word in a slot, which counts less the more words stand there, the words inside a compound, and the line's
-punctuation. They still keep lines apart, so a state or a path that was taken for a parameter is asked about later and
-is not lost. Only where they would make too many different lines are the rarer variants all counted as one.
+variants: a word in a slot and the words inside a compound, which count less the more different ones stand there, and
+the line's punctuation. They still keep lines apart, so a state or a path that was taken for a parameter is asked about
+later and is not lost. Only where they would make too many different lines are the rarer variants all counted as one.
 
 The weights were chosen on the four design logs that docs/benchmarks.md names. Words are held as digests alone.
 """
@@ -17,11 +17,12 @@ import polars as pl
 
 from rarefind.encoding.digests import cut
 from rarefind.encoding.masking import Tokens
-from rarefind.encoding.slots import FEWEST_FILLERS, contexts_of, count_fillers, sum_by_line
+from rarefind.encoding.slots import FEWEST_FILLERS, contexts_of, count_fillers, summed
 from rarefind.frames.mixing import mix, number_bits
 
 DIGEST_BITS = 36  # with MOST_WORDS, a new word is taken for a known one less than once in a million
 MOST_WORDS = 20_000  # of wording, and as many of parameters; a large program's messages have a few thousand
+MOST_STATES = 6  # words in a slot; more are likelier to be names
 OPEN_ENDED = 100  # a slot with this many words holds names, which are left out altogether
 MOST_VARIED_LINES = 2000  # beyond one for each template; about what a person could ever be asked about
 VARIANTS_KEPT = (1000, 200, 40, 8, 0)  # tried in turn, until the lines are that few
@@ -30,7 +31,7 @@ VARIANTS_KEPT = (1000, 200, 40, 8, 0)  # tried in turn, until the lines are that
 PAIR_WEIGHT = 0.15
 STRAY_FILLER_WEIGHT = 0.05  # for a word outside a slot that is known from inside one
 DETAIL_WEIGHT = 0.03  # shared by the words of a compound
-STATE_WEIGHT = 0.1  # from here up, in a slot of at most six words, a word is always kept and may be named in a reason
+STATE_WEIGHT = 0.1  # from here up, as with MOST_STATES, a word is always kept and may be named in a reason
 
 
 class Terms(NamedTuple):
@@ -49,12 +50,12 @@ class Weighed(NamedTuple):
 
     def templates(self) -> np.ndarray:
         """A digest for each line, equal for those with the same wording."""
-        return sum_by_line(self.wording.lines, self.wording.digests, self.n_lines)
+        return summed(self.wording.lines, self.wording.digests, self.n_lines)
 
     def keys(self) -> np.ndarray:
         """A digest for each line, equal for those with the same terms."""
         variants = mix(self.variants.digests + number_bits(self.variants.weights))
-        return self.templates() + sum_by_line(self.variants.lines, variants, self.n_lines)
+        return self.templates() + summed(self.variants.lines, variants, self.n_lines)
 
 
 @dataclass(kw_only=True)
@@ -91,7 +92,7 @@ class Lexicon:
         is_fixed = _is_among(tokens.words.digests, self.wording)[tokens.words.which]
         contexts = cut(contexts_of(lines, digests, is_fixed), DIGEST_BITS)
         slots = pl.DataFrame({"context": contexts, "size": n_fillers}).filter(~is_fixed & (n_fillers > 1))
-        slots = slots.group_by("context").max().sort("context")
+        slots = pl.concat([slots, _slots_of_compounds(tokens, contexts)]).group_by("context").max().sort("context")
         self.slots = slots["context"].to_list()
         self.slot_sizes = slots["size"].to_list()
         self._limit_variants(tokens, n_rows)
@@ -112,7 +113,11 @@ class Lexicon:
     def weigh(self, tokens: Tokens) -> Weighed:
         lines = tokens.words.lines
         digests = tokens.words.digests[tokens.words.which]
-        weights = self._word_weights(tokens, digests)
+        is_fixed = _is_among(tokens.words.digests, self._known[0])[tokens.words.which]
+        in_slot = self._weights_in_slots(lines, digests, is_fixed)
+        # A known word of the wording is that wherever it stands. An unknown word is too, unless it is in a slot.
+        is_stray = _is_among(tokens.words.digests, self._known[1])[tokens.words.which] & (in_slot == 1)
+        weights = np.select([tokens.is_parameter, is_stray], [0, STRAY_FILLER_WEIGHT], in_slot)
 
         is_wording = weights == 1
         template = np.where(is_wording, digests, np.uint64(0))
@@ -125,24 +130,22 @@ class Lexicon:
 
         is_filler = ~is_wording & (weights > 0)
         details = tokens.details
+        detail_weights = DETAIL_WEIGHT * details.shares * in_slot[details.owners]
+        is_counted = detail_weights > 0
         variants = joined(
             Terms(lines[is_filler], digests[is_filler], weights[is_filler]),
-            Terms(details.lines, details.digests[details.which], DETAIL_WEIGHT * tokens.detail_shares),
+            Terms(lines[details.owners[is_counted]], details.digests[is_counted], detail_weights[is_counted]),
             Terms(np.arange(tokens.n_lines), mix(~tokens.rests), np.full(tokens.n_lines, DETAIL_WEIGHT)),
         )
         return Weighed(wording, self._with_rare_as_one(variants), weights, tokens.n_lines)
 
-    def _word_weights(self, tokens: Tokens, digests: np.ndarray) -> np.ndarray:
-        """A known word of the wording is that wherever it stands. An unknown word is too, unless it is in a slot."""
-        words = tokens.words
-        is_fixed = _is_among(words.digests, self._known[0])[words.which]
-        weights = np.where(_is_among(words.digests, self._known[1]), STRAY_FILLER_WEIGHT, 1.0)[words.which]
-        others = np.flatnonzero(~is_fixed & ~tokens.is_parameter)
-        if len(others) and self.slots:
-            contexts = cut(contexts_of(words.lines, digests, is_fixed)[others], DIGEST_BITS)
-            sizes = pl.Series(contexts).replace_strict(self.slots, self.slot_sizes, default=0).to_numpy()
-            weights[others[sizes > 0]] = _weight_in_slot(sizes[sizes > 0])
-        weights[tokens.is_parameter] = 0
+    def _weights_in_slots(self, lines: np.ndarray, digests: np.ndarray, is_fixed: np.ndarray) -> np.ndarray:
+        """For each token; 1 if it is in none."""
+        weights = np.ones(len(lines))
+        if self.slots and not is_fixed.all():
+            contexts = cut(contexts_of(lines, digests, is_fixed)[~is_fixed], DIGEST_BITS)
+            slot_weights = _weight_in_slot(np.array(self.slot_sizes))
+            weights[~is_fixed] = pl.Series(contexts).replace_strict(self.slots, slot_weights, default=1.0).to_numpy()
         return weights
 
     @cached_property
@@ -170,9 +173,18 @@ class Lexicon:
             raise ValueError("a message column's slots are out of range")
 
 
+def _slots_of_compounds(tokens: Tokens, contexts: np.ndarray) -> pl.DataFrame:
+    """The places that hold several different paths or host names, whatever their numbers."""
+    compounds = summed(tokens.details.owners, tokens.details.digests, len(contexts))
+    found = pl.DataFrame({"context": contexts, "compound": compounds}).filter(tokens.is_parameter)
+    sizes = found.group_by("context").agg(size=pl.col("compound").n_unique().cast(pl.Int64))
+    return sizes.filter(pl.col("size") >= FEWEST_FILLERS)
+
+
 def _weight_in_slot(sizes: np.ndarray) -> np.ndarray:
-    """Near a half for one of three words, which may be states, and next to nothing for one of twenty."""
-    return np.where(sizes < OPEN_ENDED, (2 / sizes) ** 2, 0)
+    """Near a half for one of three words, which may be states. It falls faster past MOST_STATES, to 0.001 at twenty."""
+    weights = (2 / sizes * np.minimum(MOST_STATES / sizes, 1)) ** 2
+    return np.where(sizes < OPEN_ENDED, weights, 0)
 
 
 def _is_among(digests: np.ndarray, known: np.ndarray | list[int]) -> np.ndarray:

@@ -52,11 +52,18 @@ class Words(NamedTuple):
     digests: np.ndarray
 
 
+class Details(NamedTuple):
+    """The words inside compounds."""
+
+    owners: np.ndarray  # the position of the parameter that each is part of
+    digests: np.ndarray
+    shares: np.ndarray  # one over the number of words in its compound
+
+
 class Tokens(NamedTuple):
     words: Words  # with `PARAMETER` for each run of parameters
     is_parameter: np.ndarray
-    details: Words
-    detail_shares: np.ndarray  # of its compound: one over the number of words there
+    details: Details
     rests: np.ndarray  # for each line, a digest of what no token has: its punctuation, and the end of a long line
 
     @property
@@ -89,18 +96,19 @@ def tokens_of(lines: pl.Series) -> Tokens:
     is_kept[1:] = ~(is_parameter[1:] & is_parameter[:-1]) | (line_of[1:] != line_of[:-1])
     plain = distinct.set(is_compound, PARAMETER)
     words = Words(line_of[is_kept], which[is_kept], plain, digests_of(plain))
-    details, shares = _details(distinct.set(~is_compound, ""), line_of[is_parameter], which[is_parameter])
-    return Tokens(words, is_parameter[is_kept], details, shares, digests_of(rests))
+    owners = np.cumsum(is_kept) - 1
+    details = _details(distinct.set(~is_compound, ""), owners[is_parameter], which[is_parameter])
+    return Tokens(words, is_parameter[is_kept], details, digests_of(rests))
 
 
-def _details(compounds: pl.Series, lines: np.ndarray, which: np.ndarray) -> tuple[Words, np.ndarray]:
-    """The words inside the compounds that stand at `which`, and each one's share of its compound."""
+def _details(compounds: pl.Series, owners: np.ndarray, which: np.ndarray) -> Details:
+    """For some occurrences of these distinct compounds, given by `which`."""
     compound_of, text = flattened(compounds.str.extract_all(_LETTERS))
     n_words = np.bincount(compound_of, minlength=len(compounds))[which]
-    owner = np.repeat(np.arange(len(which)), n_words)
-    offsets = np.arange(len(owner)) - (np.cumsum(n_words) - n_words)[owner]
+    occurrence = np.repeat(np.arange(len(which)), n_words)
+    offsets = np.arange(len(occurrence)) - (np.cumsum(n_words) - n_words)[occurrence]
     firsts = compound_of.searchsorted(np.arange(len(compounds)))
-    return Words(lines[owner], firsts[which[owner]] + offsets, text, digests_of(text)), 1 / n_words[owner]
+    return Details(owners[occurrence], digests_of(text)[firsts[which[occurrence]] + offsets], 1 / n_words[occurrence])
 
 
 def distinct_texts(text: pl.Series) -> tuple[pl.Series, np.ndarray]:

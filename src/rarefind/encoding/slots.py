@@ -43,7 +43,7 @@ def _count_once(lines: np.ndarray, digests: np.ndarray, is_parameter: np.ndarray
     places = np.arange(len(lines)) - lines.searchsorted(lines)
     blank = mix(places.astype(np.uint64) + np.uint64(1))
     filled = mix(digests ^ blank)
-    wholes = sum_by_line(lines, filled, n_lines)  # a digest from which a word can be taken out again
+    wholes = summed(lines, filled, n_lines)  # a digest from which a word can be taken out again
 
     words = pl.DataFrame({"line": lines, "word": digests, "place": places, "change": blank - filled})
     words = words.with_columns(whole=wholes[lines]).with_row_index("token").filter(~is_parameter)
@@ -106,8 +106,8 @@ def _context_before(lines: np.ndarray, digests: np.ndarray, is_fixed: np.ndarray
     return anchors + (positions - starts).astype(np.uint64)
 
 
-def sum_by_line(lines: np.ndarray, digests: np.ndarray, n_lines: int) -> np.ndarray:
-    """One digest for each line, whatever the order of its own."""
-    sums = np.zeros(n_lines, np.uint64)
-    np.add.at(sums, lines, digests)
+def summed(groups: np.ndarray, digests: np.ndarray, n_groups: int) -> np.ndarray:
+    """One digest for each group, such as a line, whatever the order of its own."""
+    sums = np.zeros(n_groups, np.uint64)
+    np.add.at(sums, groups, digests)
     return sums

@@ -15,7 +15,7 @@ NAMED_WORDS = 4  # so that a reason fits on a line
 WORD_CHARACTERS = 40
 FULL_WORD = 5  # bytes; shorter words are mostly "of" and "the", and count for less in proportion
 LEAST_SHARE = 0.001  # stands in for the share of a word that no other text has
-LEAST_LIFT = 2  # times as common in a class as outside it, for a key word
+LEAST_LIFT = 4  # times as common in a class as outside it, for a key word
 
 
 class Term(NamedTuple):
