@@ -21,7 +21,7 @@ UNTESTED_CUT = -0.5  # log odds, or 38% of the votes: trees draw a class of one 
 UNTESTED_SHARE = 0.5  # of its usual weight, for a member other than the forest that cannot be validated
 BOUNDARY_ROWS = 10  # nearest to that cut, on which the other members are centred
 USUAL_POWERS = (0.2, 0.9)  # of the forest's shares and of another member's
-LEAST_Z_SCORE = 1.0  # of the gain in log loss, for such a member to be kept
+LEAST_Z_SCORE = 2.0  # of the gain in log loss, for such a member to be kept
 LEAST_GAIN = 0.1  # as a share of that loss; less is not worth the member's time
 
 Scores = dict[type[Member], np.ndarray]

@@ -60,11 +60,12 @@ class Discriminant:
         is_used = ~rows.is_labeled
         is_used[_thinned(rows.codes, rows.is_labeled, MOST_LABELS, rng)] = True
         folds = _class_folds(rows, rng)
-        scores = np.empty((2, len(folds), n_classes))
+        is_alone = rows.is_alone()
+        scores = np.empty((2, len(folds), n_classes), np.float32)
         for fold in range(N_FOLDS):
             in_fold = folds == fold
             # A class with one distinct row stays in, as it does in every tree.
-            others = is_used & (~in_fold | rows.is_alone())
+            others = is_used & (~in_fold | is_alone)
             sphere, functions = _fit_rows(rows.take(others), n_classes, rng)
             scores[:, in_fold] = sphere.points(rows.view[in_fold]) @ functions.transpose(0, 2, 1)
         sharpness = np.array([SHARPNESS, RIDGE_SHARPNESS])
@@ -134,13 +135,13 @@ def _thinned(codes: np.ndarray, is_candidate: np.ndarray, most_rows: int, rng: n
 def _fit_rows(rows: TrainingRows, n_classes: int, rng: np.random.Generator) -> _Fit:
     is_labeled = rows.is_labeled
     given = np.eye(n_classes, dtype=np.float32)[rows.codes]
+    held = np.where(is_labeled, 1, (1 - rows.trust) * rows.weights).astype(np.float32)[:, None]
 
     def with_pool(points: np.ndarray) -> np.ndarray:
         """As far as the labels cannot be trusted to tell the pool's classes, it keeps the normal ones that it has."""
-        if is_labeled.all() or not rows.trust:
+        if is_labeled.all():
             return given
-        start = np.where(is_labeled[:, None], given, (1 - rows.trust) * given)
-        return rows.trust * refined(points, start, is_labeled) + (1 - rows.trust) * given
+        return (1 - held) * refined(points, held * given, is_labeled) + held * given
 
     sphere = Sphere.around(rows.view)
     points = sphere.points(rows.view)

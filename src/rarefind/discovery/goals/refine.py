@@ -142,7 +142,8 @@ def _suits_centroids(labeled: np.ndarray, classes: np.ndarray, held_out_votes: n
     cosines = held_out_cosines(labeled, memberships, np.ones(len(classes), bool))
     is_fair = held_out_votes.any(axis=1)
     n_by_centroids = np.count_nonzero(is_fair & (cosines.argmax(axis=1) == classes))
-    return n_by_centroids >= np.count_nonzero(is_fair & (held_out_votes.argmax(axis=1) == classes))
+    n_by_forest = np.count_nonzero(is_fair & (held_out_votes.argmax(axis=1) == classes))
+    return bool(n_by_centroids >= n_by_forest)
 
 
 def _centroid_votes(labeled: np.ndarray, classes: np.ndarray, candidates: np.ndarray, n_classes: int) -> np.ndarray:
