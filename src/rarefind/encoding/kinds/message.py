@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.encoding.candidates import MIN_ROWS, Candidate
@@ -205,6 +204,8 @@ def _vectors(weighed: Weighed) -> np.ndarray:
 
 
 def _projected(terms: Terms, n_lines: int) -> np.ndarray:
+    from scipy.sparse import csr_array  # here, so that commands which only name the kinds do not load it
+
     order = np.lexsort((terms.weights, terms.digests, terms.lines))  # so that sums round alike in any batch
     lines, digests, weights = (values[order] for values in terms)
     is_last = np.ones(len(lines), bool)  # a repeated term counts once, at its greatest weight
