@@ -15,6 +15,12 @@ class Estimate(NamedTuple):
     def range(self) -> tuple[float, float]:
         return self.low, self.high
 
+    def spanning(self, other: "Estimate") -> "Estimate":
+        """With a range that holds the other's too, if both were measured."""
+        if math.isnan(self.value) or math.isnan(other.value):
+            return self
+        return Estimate(self.value, min(self.low, other.low), max(self.high, other.high))
+
 
 NOT_MEASURED = Estimate(math.nan, math.nan, math.nan)
 ZERO = Estimate(0.0, 0.0, 0.0)

@@ -55,6 +55,10 @@ class HeldOut(NamedTuple):
     def take(self, rows: np.ndarray) -> "HeldOut":
         return HeldOut(*(array[rows] for array in self))
 
+    @classmethod
+    def joined(cls, parts: list["HeldOut"]) -> "HeldOut":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     def thinned(self, rng: np.random.Generator) -> "HeldOut":
         """The rows with the highest scores, those of small classes, and a weighted sample of the rest."""
         ranks = 1 + np.argsort(np.argsort(-self.logits, kind="stable"))

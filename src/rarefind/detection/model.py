@@ -1,6 +1,6 @@
 """A fitted detector as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -27,7 +27,8 @@ class Model:
     usual: dict[str, str]  # a normal row's typical cell in each column, for reasons
     usual_row: np.ndarray  # and that row in the robust view
     warnings: list[str]
-    test_notes: list[str]  # how `held_out` was held out, if not row by row
+    tests: list[HeldOut] = field(default_factory=list)  # in time order and by entity, in place of `held_out`
+    test_notes: list[str] = field(default_factory=list)
     survey: Survey | None = None
 
     @property

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from rarefind.detection.figures import NOT_MEASURED, Figures
+from rarefind.detection.figures import NOT_MEASURED, Estimate, Figures
+from rarefind.detection.held_out import HeldOut
 from rarefind.detection.model import Model
 from rarefind.detection.survey import FEWEST_DRAWS, Survey
 from rarefind.errors import option
@@ -101,7 +102,7 @@ def judge(model: Model, cut: float) -> Quality:
     alert_rate = rate_for_cut(model.cuts, cut)
     figures = _figures(model, cut) or Figures(alert_rate * model.n_rows, NOT_MEASURED, NOT_MEASURED, NOT_MEASURED)
     return Quality(
-        classes=[_judge_class(model, cut, code) for code in range(len(model.classes))],
+        classes=_judge_classes(model, cut),
         precision=figures.precision.value,
         recall=figures.recall.value,
         f1=figures.f1.value,
@@ -117,34 +118,44 @@ def judge(model: Model, cut: float) -> Quality:
     )
 
 
-def _is_cross_validated(model: Model) -> bool:
-    """With held-out rows of one side alone, every alert would be right, or every one wrong."""
-    is_positive = model.stack.is_interest[model.held_out.true_codes]
-    return model.is_fully_labeled and bool(is_positive.any() and not is_positive.all())
+def _tests(model: Model) -> list[HeldOut]:
+    """The held-out rows that speak for the table. With one side alone, every alert would be right, or none."""
+    if not model.is_fully_labeled:
+        return []
+    tests = model.tests or [model.held_out]
+    return [test for test in tests if len(np.unique(model.stack.is_interest[test.true_codes])) == 2]
 
 
 def _figures(model: Model, cut: float) -> Figures | None:
     if model.survey:
         return model.survey.figures(cut)
-    if _is_cross_validated(model):
-        return model.held_out.figures(cut, model.stack.is_interest)
-    return None
+    tests = _tests(model)
+    if not tests:
+        return None
+    results = [test.figures(cut, model.stack.is_interest) for test in tests]
+    n_alerts, precision, recall, f1 = results[0]
+    other = results[-1]
+    n_alerts *= model.n_rows / tests[0].weights.sum()
+    return Figures(n_alerts, precision.spanning(other.precision), recall.spanning(other.recall), f1.spanning(other.f1))
 
 
-def _judge_class(model: Model, cut: float, code: int) -> ClassQuality:
-    precision = recall = NOT_MEASURED
-    if _is_cross_validated(model):
-        precision, recall = model.held_out.class_figures(cut, code)
-    (label,) = model.classes[[code]].tolist()
-    return ClassQuality(
-        label=label,
-        normal=not model.stack.is_interest[code],
-        n_labels=int(model.n_labels[code]),
-        precision=precision.value,
-        recall=recall.value,
-        precision_range=precision.range,
-        recall_range=recall.range,
-    )
+def _judge_classes(model: Model, cut: float) -> list[ClassQuality]:
+    tests = _tests(model)
+    classes = []
+    for code, label in enumerate(model.classes.tolist()):
+        results = [test.class_figures(cut, code) for test in tests] or [(NOT_MEASURED, NOT_MEASURED)]
+        precision, recall = map(Estimate.spanning, results[0], results[-1])
+        quality = ClassQuality(
+            label=label,
+            normal=not model.stack.is_interest[code],
+            n_labels=int(model.n_labels[code]),
+            precision=precision.value,
+            recall=recall.value,
+            precision_range=precision.range,
+            recall_range=recall.range,
+        )
+        classes.append(quality)
+    return classes
 
 
 def _curve(model: Model) -> Curve | None:
@@ -168,8 +179,11 @@ def _basis(model: Model) -> list[str]:
             f"To measure them, answer about 50 questions with {option('goal', 'verify')} (at least {FEWEST_DRAWS}) "
             "and train again. If the labelled rows are a random sample, train on them alone.",
         ]
-    if not _is_cross_validated(model):
-        return ["Precision and recall have not been measured: that takes two distinct rows of a class on each side."]
+    if not _tests(model):
+        return [
+            "Precision and recall have not been measured. That takes a class of interest and a normal one that each "
+            "have two distinct rows, of different entities if an id recurs."
+        ]
     return [
         f"The figures rest on {counted(int(model.n_labels.sum()), 'labelled row')}, judged by models that had not seen "
         "them, and hold for a table like those rows.",

@@ -135,11 +135,14 @@ def _taken_apart(model: Model) -> tuple[Description, Arrays]:
         "n_unlabeled": model.n_unlabeled,
         "usual": model.usual,
         "warnings": model.warnings,
+        "n_tests": len(model.tests),
         "test_notes": model.test_notes,
     }
     arrays = {"cuts": model.cuts, "n_labels": model.n_labels, "usual_row": model.usual_row}
     arrays |= prefixed("landmarks", model.landmarks.to_arrays())
     arrays |= prefixed("held_out", model.held_out._asdict())
+    for number, test in enumerate(model.tests):
+        arrays |= prefixed(f"test{number}", test._asdict())
     if model.survey:
         arrays |= prefixed("survey", model.survey.to_arrays())
     for member in [stack.forest, *(term.member for term in stack.others)]:
@@ -154,6 +157,7 @@ def _put_together(description: Description, arrays: Arrays) -> Model:
     stack = _stored_stack(description["stack"], arrays, n_features)
     if len(classes) != len(stack.is_interest):
         raise ValueError("the classes do not agree")
+    tests = (under(f"test{number}", arrays) for number in range(description.get("n_tests", 0)))
     survey = under("survey", arrays)
     return Model(
         encoder=encoder,
@@ -168,6 +172,7 @@ def _put_together(description: Description, arrays: Arrays) -> Model:
         usual={str(name): str(cell) for name, cell in description["usual"].items()},
         usual_row=checked(arrays, "usual_row", np.float32, n_features),
         warnings=[str(warning) for warning in description["warnings"]],
+        tests=[HeldOut.from_arrays(test, len(classes)) for test in tests],
         test_notes=[str(note) for note in description.get("test_notes", [])],
         survey=Survey.from_arrays(survey) if survey else None,
     )

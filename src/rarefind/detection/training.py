@@ -1,5 +1,6 @@
 """From a sample of raw rows to a model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from rarefind.detection.novelty import fit_landmarks, steady_features
 from rarefind.detection.reasons import usual_cells
 from rarefind.detection.rows import TrainingRows
 from rarefind.detection.sample import Sample
-from rarefind.detection.stack import StackFit, best_class, fit_stack, judging_weights
+from rarefind.detection.stack import StackFit, fit_stack, judging_weights
 from rarefind.detection.trees import oblique_directions
 from rarefind.detection.unlabeled import POOL_ROWS, with_pool_as_normal
+from rarefind.detection.validation import held_out_rows, stricter_tests
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.views import robust_view
 from rarefind.learning.labels import UNLABELED
@@ -93,8 +95,12 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
         usual=usual_cells(encoder, sample.frame[usual]),
         usual_row=np.median(view[usual], axis=0),
         warnings=leak_warnings(encoder, sample.frame[labeled], sample.codes[labeled], is_interest, rng),
-        test_notes=[],
     )
+    if model.is_fully_labeled and not is_positive.all():
+        with serial_blas():
+            frame = sample.frame[labeled]
+            tests = stricter_tests(encoder, frame, rows.labeled(), is_interest, directions, cut=best_cut, seed=seed)
+        model = replace(model, tests=[test.thinned(rng) for test in tests.held_out], test_notes=tests.notes)
     return model, np.where(fit.is_fair, fit.held_out.logits, np.nan)[rows.is_labeled]
 
 
@@ -119,16 +125,7 @@ def _with_roles(sample: Sample, view: np.ndarray, normal: list[Any] | None) -> t
 
 
 def _held_out(fit: StackFit, rows: TrainingRows, n_labels: np.ndarray) -> HeldOut:
-    logits, shares, _ = fit.held_out
-    is_interest = fit.stack.is_interest
-    held_out = HeldOut(
-        logits=logits,
-        weights=rows.weights,
-        normal_codes=best_class(shares, ~is_interest),
-        alert_codes=best_class(shares, is_interest),
-        true_codes=rows.codes,
-        groups=rows.groups,
-    )
+    held_out = held_out_rows(fit.held_out, rows, fit.stack.is_interest)
     has_peer = n_labels[rows.codes] > 1  # pool rows that took a lone label's class are no test of it
     return held_out.take(fit.is_fair & rows.is_labeled & has_peer)
 
