@@ -53,10 +53,10 @@ class RandomAudit:
 
         points, classes = evidence.labeled
         _, firsts = np.unique(classes, return_index=True)
-        n_first = np.count_nonzero(np.isin(sample, points[firsts]))
+        n_first = int(np.count_nonzero(np.isin(sample, points[firsts])))
         n_first = min(n_first, len(firsts))  # a class is new once, however many duplicates its first row has
-        n_skipped = np.count_nonzero(np.isin(sample, evidence.pending))
-        n_new = int(min(n_rows, n_first + n_skipped))
+        n_skipped = int(np.count_nonzero(np.isin(sample, evidence.pending)))
+        n_new = min(n_rows, n_first + n_skipped)
         bound = 1.0
         if n_new < n_rows:
             bound = float(betaincinv(n_new + 1, n_rows - n_new, CONFIDENCE))

@@ -45,7 +45,7 @@ class Verify:
         weights = candidates.weights * knowledge.evidence.is_open[candidates.points]
         n_asked = knowledge.goals.count("verify")
         offers = {}
-        for turn in range(n_asked, n_asked + min(request.n_rows, np.count_nonzero(weights))):
+        for turn in range(n_asked, n_asked + min(request.n_rows, int(np.count_nonzero(weights)))):
             totals = np.cumsum(weights)
             share = (self._start + turn * golden_ratio) % 1
             drawn = np.searchsorted(totals, share * totals[-1], side="right")
