@@ -19,15 +19,18 @@ TIE_BREAK = 1e-3  # lets either factor of a column's credit rank the columns whe
 _FINDINGS = [("code", int), ("probability", float), ("logit", float), ("novelty", float), ("why", int, MOST_COLUMNS)]
 
 
-def assess(model: Model, frame: pl.DataFrame, cut: float) -> pl.DataFrame:
-    """The id column if the table has it, and then `OWN_COLUMNS` but for the first."""
+def assess(model: Model, frame: pl.DataFrame, cut: float, *, index: pl.Series | None = None) -> pl.DataFrame:
+    """The id column if the table has it or else its `index`, and then `OWN_COLUMNS` but for the first."""
     names = [column.name for column in model.encoder.columns_]
     if frame.columns == array_names(len(names)) and not set(names) & set(frame.columns):
         frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
     found = over_rows(model, frame, partial(_assess_block, cut=cut))
+    ids = _id_column(frame, model.encoder.id_column_)
+    if not ids and index is not None:
+        ids = _id_column(index.to_frame(), index.name)
     return pl.DataFrame(
         [
-            *_id_column(frame, model.encoder.id_column_),
+            *ids,
             series_of("class", model.classes).gather(found["code"]),
             pl.Series("probability", found["probability"]),
             pl.Series("alert", found["logit"] > cut),

@@ -29,7 +29,7 @@ from rarefind.encoding.findings import MIN_COMPARED, Finding
 from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError, option
 from rarefind.files import check_replaceable, is_stream
-from rarefind.frames.convert import array_names, as_frame, is_number_array
+from rarefind.frames.convert import array_names, as_frame, index_column, is_number_array
 from rarefind.learning.labels import Label, as_label
 from rarefind.learning.thresholds import cut_for_rate
 from rarefind.wording import counted
@@ -170,7 +170,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         cut = alert_cut(self)
         frame = as_frame(X)
         self._check_batch(frame)
-        return assess(self.model_, frame, cut)
+        return assess(self.model_, frame, cut, index=index_column(X))
 
     def changed_scales(self, X: Any) -> list[str]:
         """A message for each column whose numbers are clearly on another scale than in training."""

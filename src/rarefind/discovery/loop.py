@@ -26,7 +26,7 @@ from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError
-from rarefind.frames.convert import as_frame
+from rarefind.frames.convert import with_index
 from rarefind.learning.answers import Answers, Event, Marked, Offer, Renamed, Skipped, Told
 from rarefind.learning.labels import Label, as_label, check_class_count
 from rarefind.learning.labels_needed import labels_needed
@@ -95,9 +95,10 @@ class Discovery:
         if isinstance(data, Pool):
             self.pool = data
         else:
+            frame, id = with_index(data, id)
             embed_cache = None if cache is None else f"{cache}.embeddings"
             encoder = Encoder(ignore=ignore, id=id, categorical=categorical, embed=embed, embed_cache=embed_cache)
-            self.pool = Pool(as_frame(data), encoder)
+            self.pool = Pool(frame, encoder)
         self._flagged = np.empty(0, np.intp)
         self.clear()
         if labels is not None:
