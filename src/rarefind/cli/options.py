@@ -29,6 +29,14 @@ Categorical = Annotated[
     list[str] | None,
     typer.Option("--categorical", metavar="COL", help="This column holds codes, not amounts. Repeatable."),
 ]
+Embed = Annotated[
+    bool | None,
+    typer.Option("--embed/--no-embed", help="Read prose by its meaning. Downloads a text model of 23 MB once."),
+]
+EmbedModel = Annotated[
+    str | None,
+    typer.Option("--embed-model", metavar="NAME", help="Embed with this model from Hugging Face, or in this folder."),
+]
 
 Separator = Annotated[
     str | None,
@@ -58,7 +66,7 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 _PREFIX = "shared_"  # keeps the option --table apart from the argument TABLE
-_ROLES = {"ignore": Ignore, "id": Id, "categorical": Categorical}
+_ROLES = {"ignore": Ignore, "id": Id, "categorical": Categorical, "embed": Embed, "embed_model": EmbedModel}
 _READING = {
     "separator": Separator,
     "encoding": Encoding,
@@ -93,6 +101,18 @@ class TableOptions(ReadingOptions):
         return load_table(path, text=columns_as_written(self.roles, *labels), **self.reading)
 
 
+def _with_one_embed(roles: dict[str, Any]) -> dict[str, Any]:
+    """The library has one option for both flags. A folder is made absolute, since a project remembers it."""
+    name = roles.pop("embed_model", None)
+    if name is None:
+        return roles
+    if not name or roles.get("embed") is False:
+        return roles | {"embed": False}
+    from rarefind.encoding.text_model import model_name
+
+    return roles | {"embed": model_name(name)}
+
+
 def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
     """Put the shared options in the place of the command's `TableOptions` or `ReadingOptions` parameter."""
     signature = inspect.signature(command)
@@ -105,7 +125,7 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
         reading = given(**{name: arguments.pop(_PREFIX + name) for name in _READING})
         if has_roles:
             roles = given(**{name: arguments.pop(_PREFIX + name) for name in _ROLES})
-            arguments[slot.name] = TableOptions(reading, roles)
+            arguments[slot.name] = TableOptions(reading, _with_one_embed(roles))
         else:
             arguments[slot.name] = ReadingOptions(reading)
         command(**arguments)

@@ -45,6 +45,12 @@ def model_name(embed: Embed) -> str | None:
     return embed
 
 
+def embed_option(embed: bool | str) -> str:
+    """The option as the user would type it. The command has a flag of its own for a model's name."""
+    is_flag = option("embed").startswith("--")
+    return option("embed_model" if is_flag and isinstance(embed, str) else "embed", embed)
+
+
 class TextModel:
     """`files` has the SHA-256 of the tokenizer's file and of the network's. `revision` is empty for a folder."""
 
@@ -172,17 +178,13 @@ def _from_hub(name: str, networks: Sequence[str], revision: str) -> tuple[Path, 
     if found is None:
         raise InputError(
             f"cannot download {TOKENIZER_FILE} and an ONNX file of the text model {name} from Hugging Face; "
-            f"check the name and the connection, or put the two in a folder and pass {_folder_option()}"
+            f"check the name and the connection, or put the two in a folder and pass {embed_option('FOLDER')}"
         )
     return found
 
 
 def _library(name: str) -> ModuleType:
     return require(name, extra="text", purpose="embedding text")
-
-
-def _folder_option() -> str:
-    return option("embed", "FOLDER").replace("--embed", "--embed-model")
 
 
 def _how_to_replace(folder: Path, revision: str) -> str:

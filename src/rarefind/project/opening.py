@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rarefind.encoding.text_model import embed_option
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
 from rarefind.frames.formats import Format
@@ -169,7 +170,10 @@ def _remembered(settings: Options) -> str:
     options = []
     for name, value in (settings.get("reading", {}) | settings.get("roles", {})).items():
         values = value if isinstance(value, list) else [value]
-        options += [option(name, one) for one in values]
+        if name != "embed":
+            options += [option(name, one) for one in values]
+        elif value:
+            options.append(embed_option(value))
     if not options:
         return ""
     return f"\nThe project remembers {' '.join(options)}. Give an option again to change it, or as '' to drop it."
