@@ -58,6 +58,7 @@ def test_roles(cells, role):
         ("FF:F2:9F:16:E2:DC", "-17.5"),
         ("/home/ann/a.txt", r"C:\Users\bob\b.doc"),
         ("ann@example.org", "db.example.org"),
+        ("512 B in 3 s", "1.5 MiB in 20 ms"),
         ("blk_1 blk_-2 blk_3", "blk_4"),
     ],
 )

@@ -26,10 +26,11 @@ _VALUE = "|".join(
 )
 _CALENDAR = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
 _DAY = rf"{_EDGE}(?:(?:{_CALENDAR}),?[ /-]+)+0"
+_UNIT = "[ap]m|[kmgt]i?b|b|[nuµm]?s|secs?|min"  # which a program chooses by the size of the value
 _HEX_PAIR = rf"[a-f]{{2}}{_EDGE}"
 # Values in a row, such as the parts of a time or of an address or the entries of a list, count as one.
 _FIRST = rf"{_DAY}|(?:{_EDGE}(?:{_HEX_PAIR}:)+|-)?0"
-_NEXT = rf"[-+:.,/_ ]+(?:0|{_DAY})|:{_HEX_PAIR}|-[a-f]{{4}}{_EDGE}| [ap]m{_EDGE}"
+_NEXT = rf"[-+:.,/_ ]+(?:0|{_DAY})|:{_HEX_PAIR}|-[a-f]{{4}}{_EDGE}| (?:{_UNIT}){_EDGE}"
 _RUN = rf"(?:{_FIRST})(?:{_NEXT})*"
 
 _ALONE = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{So}"  # scripts without spaces, and emoji: a token each
