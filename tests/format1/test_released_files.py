@@ -48,7 +48,8 @@ def test_a_model_scores_a_file_as_it_did(table):
     assert_scores_as_released(pl.concat(frame for frame, _ in rarefind.score_file(detector, table)), table)
 
 
-@each_table
+# `read_table` now fills the workbook's merged cells, which makes it another table.
+@pytest.mark.parametrize("table", sorted(FOLDER.glob("*.csv")), ids=lambda table: table.stem)
 def test_a_model_scores_a_table_from_read_table_as_it_did(table):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of cells that were set aside

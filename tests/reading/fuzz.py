@@ -34,7 +34,6 @@ from rarefind.reading.table import load_table, read_batches
 
 MEMORY_CAP = 3 * 2**30
 HANG_SECONDS = 60  # a case takes a tenth of a second; the first also loads the libraries
-KNOWN_ABORTS = ["mat"]  # run only by name: SciPy 1.17 crashes on a wrong type code in an element's tag
 
 CELLS = {
     "number": ["1.234,50 €", "-12,25 €", "(7,00 €)", "1 200 €"],
@@ -252,7 +251,7 @@ def fuzz(folder, *, seed, kinds=None, n_cases=sys.maxsize, seconds=float("inf"))
     """Yield each case's file and its failure, which is None if all went well. Only the files that fail are kept."""
     files = samples()
     kinds = kinds or [
-        *(kind for kind in files if kind not in KNOWN_ABORTS),
+        *files,
         "xlsx-member",
         "npz-member",
         "sparse-npz-member",

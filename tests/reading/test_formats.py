@@ -261,3 +261,10 @@ def test_other_formats_are_refused_by_their_names(saved, content, message):
 @pytest.mark.parametrize("name", ["BM", "MZ", "RIFF", "ORC", "ID3", "root"])
 def test_a_name_that_is_some_signature_is_still_a_name(saved, name):
     assert read_table(saved(f"{name},b\n1,2\n3,4\n")).columns == [name, "b"]
+
+
+def test_a_matlab_file_with_a_damaged_tag_is_refused(saved):
+    content = bytearray(written(scipy.io.savemat, {"X": MATRIX}))
+    content[-MATRIX.nbytes - 8] = 0xF0  # the type of the matrix's numbers
+    with pytest.raises(InputError, match="as a MATLAB file"):
+        read_table(saved(bytes(content)))

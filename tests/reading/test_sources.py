@@ -92,16 +92,16 @@ def test_a_stray_cell_far_away_is_named(tmp_path):
     assert read_table(tmp_path / "book.xlsx", sheet="Data").rows() == [(1,), (2,)]
 
 
-def test_merged_cells_among_the_data_are_named(tmp_path):
+@pytest.mark.parametrize("margin", [0, 2])
+def test_a_cell_merged_over_rows_gives_each_its_value(tmp_path, margin):
     with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
         sheet = book.add_worksheet()
-        sheet.merge_range("A1:C1", "Title")
-        for row, cells in enumerate([["n", "m", "site"], [1, 5], [2, 7], [4, 6, "south"]], 1):
-            sheet.write_row(row, 0, cells)
-        sheet.merge_range("C3:C4", "north")
-    frame, notes = load_table(tmp_path / "book.xlsx")
-    assert frame["site"].to_list() == ["north", None, "south"]
-    assert notes[1].startswith("cells C3:C4 are merged")
+        sheet.merge_range(margin, margin, margin, margin + 2, "Title")
+        for row, cells in enumerate([["n", "m", "site"], [1, 5], [2, 7], [4, 6, "south"], [9, 1]], margin + 1):
+            sheet.write_row(row, margin, cells)
+        sheet.merge_range(margin + 2, margin + 2, margin + 3, margin + 2, "north")
+    frame, _ = load_table(tmp_path / "book.xlsx")
+    assert frame.rows() == [(1, 5, "north"), (2, 7, "north"), (4, 6, "south"), (9, 1, None)]
 
 
 @pytest.mark.parametrize("opening", ['{"a":', "[", '{"]}":'])

@@ -1,5 +1,7 @@
 """Files of named arrays: NumPy's .npz and MATLAB's .mat."""
 
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +17,7 @@ from rarefind.reading.zips import is_npz, members_of
 from rarefind.wording import listed
 
 SPARSE_MEMBERS = {"format", "shape", "data"}  # in what scipy.sparse.save_npz writes
+_TRIAL = "import sys, scipy.io; scipy.io.loadmat(sys.argv[1], appendmat=False)"
 
 
 class Npz(Source):
@@ -45,6 +48,10 @@ class Mat(Source):
         from scipy.io import loadmat
 
         with library_reading(self.file, "a MATLAB file"), self.file.path.open("rb") as stream:
+            # SciPy's reader can crash on a damaged tag, so a process that we can afford to lose reads the file first.
+            trial = subprocess.run([sys.executable, "-P", "-c", _TRIAL, self.file.path], capture_output=True)
+            if trial.returncode not in (0, 1):  # after an ordinary error, the call below gives its message
+                raise ValueError("its contents are damaged")
             variables = loadmat(stream)
             arrays = {name: _from_matlab(array) for name, array in variables.items() if not name.startswith("__")}
             frame = _table_of(arrays, self.file, request)

@@ -20,7 +20,7 @@ from rarefind.reading.notes import Notes
 from rarefind.reading.rows import data_rows
 from rarefind.reading.sheet import TOP_ROWS, Rows
 from rarefind.reading.source import Request, Source
-from rarefind.reading.xlsx import survey_sheets
+from rarefind.reading.xlsx import column_number, survey_sheets
 from rarefind.reading.zips import ZIP
 from rarefind.wording import listed
 
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # of xls, and of an xlsx with a password
 GROWTH = 40  # memory for each byte of a zipped workbook
 DAY_ZERO = "1899-12-31 "  # what the library writes before a time of day
+
+_RANGE = re.compile(r"([A-Z]+)([0-9]+):[A-Z]+([0-9]+)")
 
 
 class Workbook(Source):
@@ -90,9 +92,10 @@ class Workbook(Source):
         names, n_above = find_header(top, lines[: len(top)].tolist(), options.header, request.notes)
         cells.columns = names
         rows = Rows(cells, lines).slice(n_above, len(cells))
+        if merged and not options.format1:
+            rows = _with_merged_filled(rows, merged, sheet)
         if not request.every_row:
             (rows,) = data_rows(iter([rows]), partial(iter, [rows]), request.notes)
-        _note_merged(merged, rows, request.notes)
         if options.format1 or not len(rows.frame):
             return rows.frame
         return _with_durations(rows, book, sheet.name)
@@ -127,12 +130,18 @@ def _with_durations(rows: Rows, book: "ExcelReader", sheet: str) -> pl.DataFrame
     return pl.DataFrame(columns)
 
 
-def _note_merged(ranges: list[str], rows: Rows, notes: Notes) -> None:
-    """A merged range has its value in its first cell. Stored models were trained on the others as gaps."""
-    first_rows = [int(re.findall(r"\d+", cells)[0]) for cells in ranges]
-    in_data = [cells for cells, found in zip(ranges, np.isin(first_rows, rows.lines), strict=True) if found]
-    if in_data:
-        notes.set_aside.append(
-            f"cells {listed(in_data, most=3)} are merged, and all but the first of each range count as gaps; "
-            "unmerge and fill them to give each row the value"
-        )
+def _with_merged_filled(rows: Rows, ranges: list[str], sheet: "ExcelSheet") -> Rows:
+    """A range that is merged over several rows has its value in its first cell alone, and means it for each row."""
+    positions = {column.absolute_index + 1: j for j, column in enumerate(sheet.available_columns())}
+    sources: dict[int, np.ndarray] = {}
+    for letters, first, last in (_RANGE.findall(cells)[0] for cells in ranges):
+        j = positions.get(column_number(letters))
+        start, stop = rows.lines.searchsorted([int(first), int(last) + 1])
+        if j is not None and start < len(rows.lines) and rows.lines[start] == int(first):
+            if j not in sources:
+                sources[j] = np.arange(len(rows.lines))
+            sources[j][start:stop] = start
+    columns = rows.frame.get_columns()
+    for j, source_rows in sources.items():
+        columns[j] = columns[j].gather(source_rows)
+    return Rows(pl.DataFrame(columns), rows.lines)
