@@ -116,6 +116,12 @@ def test_an_ipac_table_is_known_under_a_long_header_and_a_table_with_bars_is_not
     assert read_table(saved("|a|b|\n|1|2|\n|3|4|\n"), separator="|").rows() == [(1, 2), (3, 4)]
 
 
+def test_a_link_in_a_votable_is_not_followed(saved, tmp_path):
+    data = f'<DATA><FITS><STREAM href="{tmp_path.as_uri()}/rows.fits"/></FITS></DATA>'
+    with pytest.raises(InputError, match="only links to its rows"):
+        read_table(saved(f"<VOTABLE><RESOURCE><TABLE>{data}</TABLE></RESOURCE></VOTABLE>"))
+
+
 def write_fcs(path, events):
     with path.open("wb") as file:
         flowio = pytest.importorskip("flowio")

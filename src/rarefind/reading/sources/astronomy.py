@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from rarefind.errors import InputError
 from rarefind.extras import require
 from rarefind.frames.convert import as_frame, unique_names
 from rarefind.reading.choosing import chosen_table
@@ -92,7 +93,10 @@ class VoTable(_Astropy):
 
     def table(self, request: Request) -> Any:
         with self.file.open() as stream:
-            document = self.library("io.votable").parse(io.BytesIO(stream.read()), verify="ignore")
+            content = stream.read()
+        if re.search(rb"<(?:\w+:)?STREAM\b[^>]*\bhref", content):  # astropy would fetch whatever it names
+            raise InputError(f"{self.file.path} only links to its rows; give the file that it links to")
+        document = self.library("io.votable").parse(io.BytesIO(content), verify="ignore")
         tables = list(document.iter_tables())
         names = unique_names(table.name or table.ID or position for position, table in enumerate(tables, 1))
         return tables[names.index(chosen_table(names, self.file))].to_table(use_names_over_ids=True)
