@@ -1,12 +1,16 @@
 """The weight of a text's gap."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from prose import requests
 from sklearn.neighbors import NearestNeighbors
 
+from rarefind import Discovery
 from rarefind.discovery.strategies import outlying
 from rarefind.discovery.strategies.outlying import remoteness
+from rarefind.discovery.strategies.texts import TextSearch
 
 
 def topics(sizes, spreads):
@@ -41,3 +45,20 @@ def test_few_or_equal_rows_get_usable_factors(n_rows, spread):
     assert factors.shape == (n_rows,)
     assert np.isfinite(factors).all()
     assert factors.any()
+
+
+def test_columns_of_noise_get_few_of_the_questions_and_related_columns_more():
+    texts, topic_of = requests([40] * 10)
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(len(texts), 6))
+    related = rng.normal(size=(len(texts), 2)) @ rng.normal(size=(2, 6))
+    n_by_text = []
+    for numbers in (noise, related):
+        discovery = Discovery(pl.from_numpy(numbers).with_columns(texts))
+        search = TextSearch(discovery.pool, discovery.columns[-1])
+        for _ in range(11):
+            [row] = discovery.ask()
+            discovery.tell(row, int(topic_of[row]))
+        rows = np.array(list(discovery.labels))
+        n_by_text.append(sum(search.was_choice(rows[:n_asked]) for n_asked in range(2, len(rows) + 1)))
+    assert n_by_text[0] >= 8 > n_by_text[1]

@@ -4,7 +4,8 @@ In one shared distance, a text would either drown in ten columns of noise or dro
 needed: a search's share of the questions follows its recent rate of finds, as in a multi-armed bandit. Finds are too
 few to settle that soon, so a text is also judged by whether rows with like texts got the same class, and one question
 is spent on such a pair if none has come up. All of it is read from the answers themselves, so batches, undo and labels
-from elsewhere need no record.
+from elsewhere need no record. Early on even noise finds the common classes, so the other columns are also judged by
+whether they show any pattern at all.
 
 The constants were set by hand on the design tables and logs that docs/benchmarks.md names.
 """
@@ -17,12 +18,18 @@ import numpy as np
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker
 from rarefind.discovery.strategies.texts import TextSearch
+from rarefind.neighbors.exact import nearest_neighbors
 
 GOLDEN_STEP = (np.sqrt(5) - 1) / 2  # its multiples spread any share evenly over the turns
 RECENT = 100  # answers that a search is judged by
 PRIOR = 0.5  # Jeffreys': half a success and half a failure
 SHARPNESS = 3  # the power of a search's rate that gives its share; twice the rate gets eight questions in nine
 MOST_TRUST = 4  # times its rate, for a text that goes with the classes; as many times less for one that does not
+REST_TRUST = (0.45, 1.4)  # times its rate, for other columns that are independent and for ones that plainly are not
+DEPENDENCE = (0.03, 0.15)  # at which those hold; columns of noise have 0, give or take 0.02
+STRIKING_GAP = 6  # times the median squared gap; the farthest of some thousand rows of noise has about 3
+SHUFFLED_POINTS = 500
+FEW_POINTS = 50
 
 
 class _Pairs(NamedTuple):
@@ -54,7 +61,7 @@ class Turns:
 
         rates = self._rates(evidence)
         pairs = [_count_pairs(search, evidence) for search in self._texts]
-        weights = (promises * rates * [*(found.trust for found in pairs), 1]) ** SHARPNESS
+        weights = (promises * rates * [*(found.trust for found in pairs), self._rest.trust(evidence)]) ** SHARPNESS
         bounds = np.cumsum(weights)[:-1] / weights.sum()
         turn = int(bounds.searchsorted(len(evidence.points) * GOLDEN_STEP % 1, "right"))
         is_in_doubt = turn < len(pairs) and not any(pairs[turn]) and rates[turn] <= 0.5
@@ -128,6 +135,20 @@ class _Rest:
             self._point_of = rest.point_of[pool.first_row]
             self._n_points = len(rest.counts)
             self._pick = prepare(rest)
+            self._coverage = rest.coverage
+            self._least_trust = float(np.interp(_dependence(rest), DEPENDENCE, REST_TRUST))
+
+    def trust(self, evidence: Evidence) -> float:
+        """Columns that look like noise get few turns, unless some row stands out in them."""
+        if self._pick is None:
+            return 0.0
+        if self._least_trust >= 1:
+            return self._least_trust
+        sq_gaps = self._coverage(self._point_of[evidence.points].astype(np.intp))
+        sq_gaps = sq_gaps[sq_gaps > 0]
+        if len(sq_gaps) < FEW_POINTS:  # a few combinations of categories, which are soon tried
+            return 1.0
+        return float(np.clip(sq_gaps.max() / np.median(sq_gaps) / STRIKING_GAP, self._least_trust, 1))
 
     def has_open(self, evidence: Evidence) -> bool:
         return self._pick is not None and bool(self._narrowed(evidence).is_open.any())
@@ -143,3 +164,18 @@ class _Rest:
         is_open[self._point_of[evidence.is_open]] = True
         is_open[points] = False
         return evidence._replace(points=points, is_open=is_open)
+
+
+def _dependence(pool: Pool) -> float:
+    """The share by which points are nearer to their neighbours than they are once each column is shuffled."""
+    rng = np.random.default_rng(0)
+    n_points = len(pool.robust)
+    points = pool.robust[rng.choice(n_points, min(n_points, SHUFFLED_POINTS), replace=False)]
+    orders: dict[str, np.ndarray] = {}
+    shuffled = np.empty_like(points)
+    for j, feature in enumerate(pool.features):
+        if feature.column not in orders:
+            orders[feature.column] = rng.permutation(len(points))
+        shuffled[:, j] = points[orders[feature.column], j]
+    actual, by_chance = (np.sqrt(nearest_neighbors(each, 1)[1]).mean() for each in (points, shuffled))
+    return float(1 - actual / by_chance) if by_chance else 0.0
