@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rarefind import InputError, RareDetector
 from rarefind.encoding import lexicon
 from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.kinds import message
 
 TABLE, KINDS = log()
 NUMBERS = np.random.default_rng(0).integers(100_000, size=200).tolist()
@@ -114,6 +115,14 @@ def test_many_paths_do_not_make_many_points(monkeypatch):
     _, point_of, counts = encoder.distinct_rows(TABLE)
     assert len(counts) <= len(TEMPLATES) + 20
     assert len(set(zip(point_of, KINDS, strict=True))) == len(counts)
+
+
+def test_remembered_keys_change_nothing(encoder, monkeypatch):
+    monkeypatch.setattr(message, "REMEMBERED_ROWS", len(TABLE))
+    remembering = Encoder().fit(TABLE)
+    for table in (TABLE, TABLE.reverse()):
+        assert_array_equal(remembering.transform(table), encoder.transform(table))
+        assert_array_equal(remembering.distinct_rows(table)[1], encoder.distinct_rows(table)[1])
 
 
 ODD_CELLS = [None, "", " ", "N/A", "!!!", "💥🔥", "ошибка 磁盘 خطأ", "\x00\x01\ufffd\x7f", "İß", "ab 1 " * 2000]

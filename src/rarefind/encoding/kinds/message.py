@@ -7,7 +7,6 @@ each distinct masked line.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from rarefind.encoding.digests import digests_of, look_up
 from rarefind.encoding.kinds.category import MAX_READABLE
 from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
 from rarefind.encoding.lexicon import DIGEST_BITS, STATE_WEIGHT, Lexicon, Terms, Weighed, joined
-from rarefind.encoding.masking import MOST_CHARACTERS, distinct_texts, masked, tokens_of
+from rarefind.encoding.masking import distinct_texts, masked, tokens_of
 from rarefind.encoding.terms import contrast_in_words
 from rarefind.frames.gaps import GAP_WORDS, blanked
 from rarefind.frames.name_patterns import CODE_NAME
@@ -29,6 +28,7 @@ from rarefind.wording import counted
 WIDTH = 64  # the bits of a digest; half as many cost up to 8% more labels on the design logs
 LEARNED_LINES = 20_000  # distinct ones; a template that is not among them is still new wording
 BLOCK_LINES = 20_000  # a fraction of a second
+REMEMBERED_ROWS = 300_000  # more than a detector trains on, so that none holds the keys of its rows
 RECENT_LINES = 2000  # whose readings are kept when rows come one at a time; about 5 MB
 
 JUDGED_VALUES = 2000  # enough to tell messages from names and from prose
@@ -45,6 +45,10 @@ _PATH = r"^\S*/\S*\pL|^\S+/0"
 @dataclass
 class Message(Column, Lexicon):
     roles = ("message",)
+
+    def __post_init__(self) -> None:
+        self._last_keys: tuple[pl.Series, pl.Series] | None = None  # no fields, so neither is stored
+        self._recent: dict[int, list[float]] = {}
 
     @property
     def is_text(self) -> bool:
@@ -88,7 +92,12 @@ class Message(Column, Lexicon):
 
     def _matrix(self, cells: pl.Series) -> np.ndarray:
         """A row for each part."""
-        vectors, which = self._over_lines(cells, _vectors)
+        if (keys := self._remembered_keys(cells)) is not None:
+            _, first, same = np.unique(keys.to_numpy(), return_index=True, return_inverse=True)
+            vectors, which = self._over_lines(cells.gather(first), _vectors)
+            which = which[same]
+        else:
+            vectors, which = self._over_lines(cells, _vectors)
         with_gap = np.vstack([vectors, np.full(WIDTH, np.nan, np.float32)])
         return np.ascontiguousarray(with_gap.T).take(which, axis=1)
 
@@ -97,22 +106,29 @@ class Message(Column, Lexicon):
         if not isinstance(cell, str):
             return None
         cells = pl.Series([cell])
-        line = masked(cells)[0]
-        readings = self._recent.get(line)
+        digest = hash(masked(cells)[0])  # a pickled detector is to hold no line
+        readings = self._recent.get(digest)
         if readings is None:
             readings = self._matrix(cells)[:, 0].tolist()
             if len(self._recent) >= RECENT_LINES:
                 self._recent.clear()
-            if len(line) <= MOST_CHARACTERS:
-                self._recent[line] = readings
+            self._recent[digest] = readings
         return readings
 
-    @cached_property
-    def _recent(self) -> dict[str, list[float]]:
-        return {}
-
     def key(self, cells: pl.Series) -> pl.Series:
-        return _as_numbers(*self._over_lines(cells, Weighed.keys))
+        keys = self._remembered_keys(cells)
+        if keys is None:
+            keys = _as_numbers(*self._over_lines(cells, Weighed.keys))
+            if len(cells) >= REMEMBERED_ROWS:
+                self._last_keys = (as_text(cells).hash(), keys)
+        return keys
+
+    def _remembered_keys(self, cells: pl.Series) -> pl.Series | None:
+        """Discovery fits, groups and encodes one long column, and a pass over it is most of the time to start."""
+        if self._last_keys is None:
+            return None
+        hashes, keys = self._last_keys
+        return keys if len(cells) == len(hashes) and as_text(cells).hash().equals(hashes) else None
 
     def templates(self, cells: pl.Series) -> pl.Series:
         """A number for each cell, equal for those that differ only in parameters; null at a gap."""
