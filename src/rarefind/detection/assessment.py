@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from rarefind.detection.key_words import NO_CLASS, KeyWords
 from rarefind.detection.model import Model
 from rarefind.detection.reasons import MOST_COLUMNS, rank_columns, reasons
 from rarefind.detection.scoring import chosen_codes, class_probabilities, over_rows
@@ -28,6 +29,7 @@ def assess(model: Model, frame: pl.DataFrame, cut: float, *, index: pl.Series | 
     ids = _id_column(frame, model.encoder.id_column_)
     if not ids and index is not None:
         ids = _id_column(index.to_frame(), index.name)
+    key_words = KeyWords(model.key_words, np.where(found["logit"] > cut, found["code"], NO_CLASS))
     return pl.DataFrame(
         [
             *ids,
@@ -37,7 +39,7 @@ def assess(model: Model, frame: pl.DataFrame, cut: float, *, index: pl.Series | 
             pl.Series("alert_score", expit(found["logit"])),
             pl.Series("unknown", found["novelty"] > 1),
             pl.Series("novelty", found["novelty"]),
-            reasons(model.encoder, model.usual, frame, found["why"]).alias("reason"),
+            reasons(model.encoder, model.usual, frame, found["why"], key_words).alias("reason"),
         ]
     )
 

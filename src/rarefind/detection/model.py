@@ -25,6 +25,7 @@ class Model:
     n_labels: np.ndarray  # for each class
     n_unlabeled: int
     usual: dict[str, str]  # a normal row's typical cell in each column, for reasons
+    key_words: list[list[int]]  # for each class, digests of the words that mark its texts, for reasons
     usual_row: np.ndarray  # and that row in the robust view
     warnings: list[str]
     tests: list[HeldOut] = field(default_factory=list)  # in time order and by entity, in place of `held_out`

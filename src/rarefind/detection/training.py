@@ -11,6 +11,7 @@ from rarefind.detection.blocks import block_numbers
 from rarefind.detection.classes import one_class_error, settle_normal, with_label
 from rarefind.detection.default_cut import cut_beside_pool
 from rarefind.detection.held_out import HeldOut
+from rarefind.detection.key_words import learn_key_words
 from rarefind.detection.leaks import leak_warnings
 from rarefind.detection.model import Model
 from rarefind.detection.novelty import fit_landmarks, steady_features
@@ -93,6 +94,7 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
         n_labels=sample.n_labels,
         n_unlabeled=sample.n_unlabeled,
         usual=usual_cells(encoder, sample.frame[usual]),
+        key_words=learn_key_words(encoder, sample.frame, sample.codes),
         usual_row=np.median(view[usual], axis=0),
         warnings=leak_warnings(encoder, sample.frame[labeled], sample.codes[labeled], is_interest, rng),
     )
