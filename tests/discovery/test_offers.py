@@ -39,3 +39,9 @@ def test_a_replay_has_only_the_offers_that_it_is_given(discovery):
     discovery.tell(first, "a", offer=Offer(*json.loads(stored)))
     discovery.tell(second, "a")
     assert [discovery.offer(first), discovery.offer(second)] == [Offer("discover"), None]
+
+
+def test_answers_to_points_of_many_copies_are_not_the_remains_of_an_audit():
+    values = np.random.default_rng(0).normal(size=(1000, 2))
+    values[200:] = values[np.arange(800) % 3]
+    assert Discovery(values, labels=dict.fromkeys(range(3), "a")).outlook().audit.n_waiting == 0

@@ -36,6 +36,8 @@ class RandomAudit:
     def __init__(self, setting: Setting) -> None:
         self._pool = setting.pool
         self._draws = random_order(setting.pool, setting.seed)
+        self._is_first = np.zeros(len(self._draws), bool)
+        self._is_first[np.unique(self._draws, return_index=True)[1]] = True
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
         open_draws = self._draws[knowledge.evidence.is_open[self._draws]]
@@ -63,8 +65,12 @@ class RandomAudit:
         return Audit(n_rows, n_new, bound, self._count_waiting(is_answered, n_rows))
 
     def _count_waiting(self, is_answered: np.ndarray, n_sampled: int) -> int:
-        """The holes in the stretch after the sample in which answered draws most outnumber the others."""
-        lead = np.cumsum(np.where(is_answered[n_sampled:], 1, -1))
+        """The holes in the stretch after the sample in which answered draws most outnumber the others.
+
+        A point counts at its first draw alone: one answer to a point of many copies is no sign of an audit.
+        """
+        steps = np.where(is_answered, 1, -1) * self._is_first
+        lead = np.cumsum(steps[n_sampled:])
         if lead.max(initial=0) < FEWEST_INTERRUPTED:
             return 0
         stretch = slice(n_sampled, n_sampled + lead.argmax())
