@@ -179,7 +179,7 @@ def _are_messages(values: pl.Series, counts: np.ndarray) -> bool:
     is_many = len(values) > MAX_READABLE or (is_mostly_single and len(values) >= MIN_ROWS)
     n_words = lines.str.count_matches(r"\p{Han}|[\pL\pM--\p{Han}]{2,}").to_numpy().mean()
     if lines.str.contains(_PATH).to_numpy().mean() > 0.5:
-        return is_many and n_words >= 2
+        return bool(is_many and n_words >= 2)
     n_chunks = lines.str.count_matches(r"\p{Han}|[\S--\p{Han}]+").to_numpy()
     if np.mean(n_chunks > 1) <= 0.5:
         return False
