@@ -71,3 +71,10 @@ def test_a_pool_with_nothing_in_it_raises_few_alerts():
     pool = rng.normal(size=(20_000, 4))
     detector = RareDetector().fit(rng.normal(4, 1, (6, 4)), [1] * 6, unlabeled=pool)
     assert detector.predict(pool).sum() < 60
+
+
+def test_untested_scores_do_not_alert_on_the_bulk():
+    logits = np.repeat([np.inf, 5.8, 1.1, -0.6], [4, 170, 400, 300])
+    is_labeled = np.isinf(logits)
+    cut = cut_beside_pool(logits, is_labeled, is_labeled, np.ones(len(logits)))
+    assert np.count_nonzero(logits > cut) == 174

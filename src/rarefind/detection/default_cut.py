@@ -25,6 +25,7 @@ GAP_GROWTH = 1.2  # the alerts grow by less than this factor
 GAP_STEPS = np.linspace(0, 2, 21)  # how far a cut may move down into a gap,
 GAP_ALERTS = 5  # if that gives at most this many times the alerts
 TYPICAL_EXAMPLE = 1.0  # stands for the held-out score of examples that cannot be held out
+FEWEST_HELD_OUT = 5  # examples; with fewer, scores only rank, and no more than half of the pool is alerted on
 FEW_ALERTS = 30  # cost a user so little that they are never cut back
 
 
@@ -54,11 +55,13 @@ def cut_beside_pool(logits: np.ndarray, is_labeled: np.ndarray, is_positive: np.
     hits = np.cumsum((chances * weights)[order])
     f1 = 2 * hits / (np.cumsum(weights[order]) + hits[-1])
     cut = float(logit(f1.max() / 2 + background) - shift)
-    in_gap = _into_gap(cut, Ranking.of(logits, weights))
-    if in_gap is not None:
-        return in_gap
     pool = Ranking.of(logits[~is_labeled], weights[~is_labeled])
-    return _near_examples(cut, pool, logits[is_example], n_examples)
+    examples = logits[is_example]
+    in_gap = _into_gap(cut, Ranking.of(logits, weights))
+    cut = _near_examples(cut, pool, examples, n_examples) if in_gap is None else in_gap
+    if np.count_nonzero(np.isfinite(examples)) < FEWEST_HELD_OUT:
+        return max(cut, float(np.median(pool.logits)))
+    return cut
 
 
 def _into_gap(cut: float, table: Ranking) -> float | None:
