@@ -20,6 +20,7 @@ TRIES = 7  # times the root of the feature count, for each split
 N_PARTNERS = 3  # correlated features that a feature's oblique splits may use
 BLOCK_TRIES = 4  # a block of features, such as an embedding, is tried as often as this many other features
 
+BLOCK_WIDTH = 64  # the most features that a block counts for in the number of tries, which bounds a tree's time
 CORRELATION_CELLS = 2**21  # rows times features that the correlations are taken from; more would not change the choice
 PARTNER_GROUP = 1024  # features look for partners within runs of this many, which bounds the correlation matrix
 COPY_CORRELATION = 1 - 1e-6  # squared; regressing on such a copy leaves only rounding error
@@ -51,6 +52,7 @@ class Directions(NamedTuple):
     partners: np.ndarray
     slopes: np.ndarray
     features: np.ndarray  # a try draws one of these, so a feature that is listed more often is tried more often
+    n_tries: int  # for each split
 
 
 def oblique_directions(matrix: np.ndarray, blocks: np.ndarray | None = None) -> Directions:
@@ -78,7 +80,8 @@ def oblique_directions(matrix: np.ndarray, blocks: np.ndarray | None = None) -> 
         slopes[group, : best.shape[1]] = -np.take_along_axis(covariance / variance, best, axis=1)
     if blocks is None:
         blocks = np.arange(n_features)
-    return Directions(partners, slopes, _features_to_try(blocks))
+    n_counted = np.minimum(np.bincount(blocks), BLOCK_WIDTH).sum()
+    return Directions(partners, slopes, _features_to_try(blocks), int(TRIES * np.sqrt(n_counted)))
 
 
 def _features_to_try(blocks: np.ndarray) -> np.ndarray:
@@ -139,7 +142,6 @@ def grow_trees(
 
 def _grow(growing: _Growing, start: int, stop: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     columns, codes, weights, by_class, rates, groups, directions, seed = growing
-    n_tries = int(TRIES * np.sqrt(len(columns)))
     trees = []
     for tree in range(start, stop):
         rng = np.random.default_rng([seed, tree])
@@ -148,7 +150,7 @@ def _grow(growing: _Growing, start: int, stop: int) -> list[tuple[np.ndarray, np
             in_bag[by_class[0]] = True
         bag = by_class[in_bag[by_class]]
         state = rng.bit_generator.random_raw(1)
-        links, planes = grow_tree(columns, codes, weights, bag, *directions, n_tries, state)
+        links, planes = grow_tree(columns, codes, weights, bag, *directions, state)
         group_in_bag = np.zeros(len(codes), bool)
         group_in_bag[groups[in_bag]] = True
         unseen = np.packbits(~group_in_bag[groups], bitorder="little")

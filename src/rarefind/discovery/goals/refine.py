@@ -36,7 +36,7 @@ CONTENDERS = 8
 MOST_CONTENDERS = 32
 CENTROID_CELLS = 2_500_000  # of the candidates that refine the centroids and are judged by them
 CENTROID_STEPS = 2
-BLOCK_TREES = 24  # in a table with a block of features, where a tree takes longer to grow
+BLOCK_TREES = 20  # in a table with a block of features, where a tree takes longer to grow
 
 
 class Refine:
