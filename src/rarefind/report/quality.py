@@ -62,11 +62,11 @@ def summary(quality: Quality) -> str:
     alerts = f"The detector raises an alert for {percent(quality.alert_rate)} of the table's rows."
     if not quality.is_measured:
         return alerts
-    caught = f"it catches {ranged(quality.recall, *quality.recall_range)} of the rows of interest (recall)"
-    if math.isnan(quality.precision):
-        return f"{alerts} With a 90% range: {caught}."
-    right = f"{ranged(quality.precision, *quality.precision_range)} of its alerts are right (precision)"
-    return f"{alerts} With 90% ranges: {right}, and {caught}."
+    sentences = [alerts]
+    if not math.isnan(quality.precision):
+        sentences.append(f"Of its alerts, {ranged(quality.precision, *quality.precision_range)} are right (precision).")
+    sentences.append(f"It catches {ranged(quality.recall, *quality.recall_range)} of the rows of interest (recall).")
+    return " ".join([*sentences, "Brackets are 90% ranges."])
 
 
 def ranged(share: float, low: float, high: float) -> str:
