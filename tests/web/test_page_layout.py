@@ -51,7 +51,7 @@ def test_long_text_vectors_and_long_numbers_can_be_read(open_page, tmp_path):
     tab.press("/", "e", "m", "b")
     expect(tab["#columns tr"]).to_have_count(1)
     tab.press("Escape")
-    expect(tab["#columns tr"]).to_have_count(7)
+    expect(tab["#columns th"]).to_have_count(7)
 
 
 def test_the_row_and_the_classes_share_the_screen_in_any_window(open_page, table):

@@ -49,14 +49,14 @@ function variation({ template, parts }) {
 }
 
 /** A text takes the whole width, under its column's name. */
-function textLine(column, closest) {
+function textCell(column, closest) {
   const isShort = (column.closest?.text?.length ?? 0) <= OPEN_CHARACTERS;
   const title = closest && element("summary", {}, `Closest label: “${closest.label}”`);
   return element(
     "td",
     { class: "own prose", colspan: 4 },
-    element("small", { class: "name" }, element("b", {}, column.name), column.rarity && ` · ${column.rarity}`),
     column.parts ? markedText(column.parts) : cell(column.value),
+    column.rarity && element("small", {}, column.rarity),
     column.unused && element("small", {}, `Not used: ${column.unused}`),
     column.template && variation(column),
     closest && element("details", { open: isShort && "" }, title, cell(column.closest)),
@@ -65,7 +65,10 @@ function textLine(column, closest) {
 
 function columnLine(column, closest) {
   const line = { class: column.rarity ? "unusual" : column.unused ? "unused" : null };
-  if (isWide(column)) return element("tr", line, textLine(column, closest));
+  if (isWide(column)) {
+    const heading = element("th", { class: "above", colspan: 4, scope: "row" }, column.name);
+    return [element("tr", line, heading), element("tr", line, textCell(column, closest))];
+  }
   const name = element("th", { scope: "row" }, ...breakable(column.name));
   const own = [cell(column.value), column.rarity && element("small", {}, column.rarity)];
   const unused = column.unused && element("small", {}, `Not used: ${column.unused}`);
@@ -92,7 +95,7 @@ export function showColumns(question) {
   const nShown = question.columns.length;
   byId("cells").classList.toggle("all-text", question.columns.every(isWide));
   byId("closest-heading").replaceChildren(...closestHeading(question.closest));
-  byId("columns").replaceChildren(...question.columns.map((column) => columnLine(column, question.closest)));
+  byId("columns").replaceChildren(...question.columns.flatMap((column) => columnLine(column, question.closest)));
   const part = nShown < question.nColumns ? `${figure(nShown)} of ` : "";
   byId("column-count").textContent = `${part}${counted(question.nColumns, "column")}, most unusual first`;
   byId("more-columns").disabled = nShown >= question.nColumns;
