@@ -4,7 +4,7 @@ import lazy_loader
 
 from rarefind.compute.process import prepare_process
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # __init__.pyi lists the public names, for type checkers and for this call alike (Scientific Python's SPEC 1).
 # Each name loads on first use, so that importing the package loads neither scikit-learn nor numba.
