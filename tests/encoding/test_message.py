@@ -170,5 +170,5 @@ def test_the_detector_knows_old_kinds_flags_new_ones_and_names_their_words():
     is_old = kinds <= 5
     assert_array_equal(found["alert"].filter(is_old), kinds[is_old] == 5)
     assert_array_equal(found["unknown"], ~is_old)
-    assert found["reason"].filter(kinds == 5).str.contains('^line has "failed"').all()
+    assert found["reason"].filter(kinds == 5).eq('line has "failed"').all()
     assert found["reason"].filter(kinds == 7).str.contains('the new words "checksum", "mismatch"').all()
