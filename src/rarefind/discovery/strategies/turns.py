@@ -119,9 +119,9 @@ def _count_pairs(search: TextSearch, evidence: Evidence) -> _Pairs:
     is_pending = later == PENDING
     is_telling = earlier != _commonest(evidence)
     return _Pairs(
-        n_agreeing=np.count_nonzero((later == earlier) & is_telling),
-        n_differing=np.count_nonzero((later != earlier) & ~is_pending),
-        n_pending=np.count_nonzero(is_pending & is_telling),
+        n_agreeing=int(np.count_nonzero((later == earlier) & is_telling)),
+        n_differing=int(np.count_nonzero((later != earlier) & ~is_pending)),
+        n_pending=int(np.count_nonzero(is_pending & is_telling)),
     )
 
 
