@@ -198,3 +198,18 @@ def test_traces_are_joined_as_by_a_plain_loop_in_blocks_of_any_size(tmp_path_fac
     batches = read_batches(path, batch_bytes=90)
     assert load_table(path).frame["line"].to_list() == top + expected
     assert pl.concat(batch.frame for batch in batches)["line"].to_list() == top + expected
+
+
+@pytest.mark.parametrize("punctuation", ["; ", "|"])
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_named_column_of_lines_is_not_split_at_their_punctuation(saved, punctuation, step):
+    lines = [f"10:{n:02} check pass{punctuation if n % step == 0 else ' '}no such user as that" for n in range(40)]
+    assert load_table(saved("\n".join(["line", *lines]), "lines.csv")).frame["line"].to_list() == lines
+
+
+def test_a_title_of_one_word_is_not_the_name_of_the_only_column(saved):
+    rows = [f"{n};the pump is leaking again" for n in range(40)]
+    assert load_table(saved("\n".join(["Report", "unit;remark", *rows]), "report.csv")).frame.columns == [
+        "unit",
+        "remark",
+    ]

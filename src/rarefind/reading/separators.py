@@ -20,6 +20,7 @@ SPACED_NAMES = {".txt", ".dat"}  # in such files, spaces may also separate words
 SENTENCE_WORDS = 4  # a column's name seldom has this many
 
 _NUMBER = re.compile(r"(?i)[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|na|-?inf|\?")
+_FIGURE = re.compile(r"^\d|\d:\d")  # a number in front, or a time, which a column's name does not have
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -41,7 +42,25 @@ def sniffed_separator(file: File, sample: str) -> str:
             f"cannot tell what separates the cells of {file.path}; set {option('separator')}, "
             f"or {option('separator', NO_SEPARATOR)} to make each line a row"
         )
-    return dialect.delimiter or ","
+    if not dialect.delimiter or (not file.options.format1 and _is_column_of_text(sample, dialect.delimiter)):
+        return ","
+    return dialect.delimiter
+
+
+def _is_column_of_text(sample: str, separator: str) -> bool:
+    """Whether a one-word name heads lines of text, in which `separator` is punctuation. It could also be a title."""
+    first, *lines = sample.splitlines()
+    if not re.fullmatch(r"\w+", first) or not any(lines):
+        return False
+    try:
+        if any(len(row) > 1 for row in csv.reader(lines)):
+            return False
+    except csv.Error:
+        return False
+    rows = [line.split(separator) for line in lines if line]
+    has_sentences = sum(any(len(cell.split()) >= SENTENCE_WORDS for cell in row) for row in rows) > len(rows) / 4
+    has_header = 1 < len(rows[0]) == usual_width(rows) and not any(map(_FIGURE.search, rows[0]))
+    return has_sentences and not has_header
 
 
 def usual_width(rows: Iterable[Sized]) -> int | None:
