@@ -4,27 +4,26 @@ The order is that of the job. Discovery comes first, then a few more rows of eac
 be learned from one. Refining then takes turns with discovery for as long as new classes are likely. Verifying comes
 once the detector has taken shape, and training when nothing is left to advise.
 
-The numbers were set on the design tables that docs/benchmarks.md names, for the macro-F1 after 200 labels.
+The numbers were set by hand, and checked by the macro-F1 after 200 labels: `python -m benchmarks goals.advice`.
 """
 
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rarefind.discovery.goals import GOALS
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.outlook import HORIZON, LIKELY, LITTLE, Forecast, rounded_chance
 from rarefind.learning.labels import Label
+from rarefind.learning.labels_needed import labels_needed
 from rarefind.wording import counted, shortened
 
 FIRST_DISCOVERY = 30  # questions, which find most of the classes that stand apart
-FEWEST_LABELS = 3  # of a class of interest, from which refining does more for it than collecting
-COLLECTED_PER_CLASS = 3  # questions at most, on average, so that classes of a row or two cannot use up the hour
+MOST_COLLECTED = 12  # questions: refining favours the classes with the fewest labels too, and misses less
 REFINED_PER_CLASS = 25  # questions
 FEWEST_REFINED = 60
 MOST_REFINED = 150
 TURN = 10  # questions of one goal in a row, so that the advice does not change at each answer
-ENOUGH_DRAWS = 50
+ENOUGH_DRAWS = 50  # which put precision and recall within about 0.1
 NAME_LENGTH = 40  # keeps the advice to a line
 
 
@@ -58,9 +57,9 @@ def advise(knowledge: Knowledge, forecast: Forecast, has_run_dry: Callable[[Labe
         return Advice("train", None, "Train a detector: every row has an answer.")
 
     counts = knowledge.answers.counts
-    if asked["collect"] < COLLECTED_PER_CLASS * len(of_interest):
-        for label in of_interest:
-            if counts[label] < FEWEST_LABELS and not has_run_dry(label):
+    if asked["collect"] < MOST_COLLECTED:
+        for label in labels_needed({label: counts[label] for label in of_interest}):
+            if not has_run_dry(label):
                 name = shortened(str(label), NAME_LENGTH)
                 return Advice("collect", label, f'Collect more of "{name}": it has {counted(counts[label], "label")}.')
 
@@ -71,7 +70,7 @@ def advise(knowledge: Knowledge, forecast: Forecast, has_run_dry: Callable[[Labe
         return Advice("refine", None, f"Refine: about {counted(n_to_refine, 'more label')} will sharpen the detector.")
 
     n_to_verify = ENOUGH_DRAWS - sum(draw.label is not None for draw in knowledge.draws)
-    if n_to_verify > 0 and "verify" in GOALS:
+    if n_to_verify > 0:
         return Advice("verify", None, f"Verify: {counted(n_to_verify, 'more label')} will measure the detector.")
     if is_searching:
         return _discover(forecast)
@@ -87,7 +86,7 @@ def _discover(forecast: Forecast) -> Advice:
 
 
 def _is_turn_to_discover(asked: Counter[str | None], chance: float) -> bool:
-    """Every second turn while a new class is likely, and every fourth after that."""
+    """Every third turn while a new class is likely, and every fourth after that."""
     turn = (asked["discover"] + asked["refine"] - FIRST_DISCOVERY) // TURN
-    period = 2 if chance >= LIKELY else 4
+    period = 3 if chance >= LIKELY else 4
     return turn % period == period - 1

@@ -17,7 +17,7 @@ from rarefind.neighbors.gaps import sq_dist_to_nearest
 N_NEIGHBORS = 7  # with fewer, closed sets arise by chance; the smallest group has one row more
 LARGE_SHARE = 0.01  # of the rows
 MOST_SMALL_GROUPS = 20  # more than these are the texture of the table, and only the large ones count
-SEPARATION = 2  # times the spacing within a group, at which the rows around it are striking by their distance
+SEPARATION = 1.5  # times the spacing within a group, at which the rows around it are striking by their distance
 COMPARED_MEMBERS = 200  # outline a group well enough to measure that distance
 
 

@@ -21,6 +21,9 @@ from rarefind.learning.labels import Label
 HORIZON = 50  # questions
 LIKELY = 0.5  # from this chance up, the verdict is to keep looking
 LITTLE = 0.15  # and below this one, that little is left
+# Every training table has a class to find, so the learned chance hardly falls on a table that has none. It is capped
+# by that of a wait with a Pareto tail of this index, which is heavier than the waits in those runs.
+TAIL_INDEX = 0.5
 GROUP_CHANCE = 0.2  # the least that is stated while a group has no answer
 
 
@@ -106,7 +109,10 @@ def chance_by_history(knowledge: Knowledge) -> float:
     _, firsts = np.unique(evidence.classes, return_index=True)
     is_counted[firsts] = True
     classes = evidence.classes[is_counted & (evidence.classes != PENDING)]
-    return as_chance(shipped("outlook").score(history_signals(classes, len(classes) + n_open))[0])
+    signals = history_signals(classes, len(classes) + n_open)
+    learned = as_chance(shipped("outlook").score(signals)[0])
+    n_since_last_find = np.exp(signals["since_last_find"])
+    return min(learned, float(TAIL_INDEX * HORIZON / n_since_last_find))
 
 
 def history_signals(classes: np.ndarray, n_points: int) -> Signals:

@@ -1,9 +1,15 @@
-"""Look for a class not seen yet, by the chosen strategy."""
+"""Look for a class not seen yet, by the chosen strategy.
+
+The default strategy may pass over a large or striking group that looks like a known class. Once it has all but stopped
+finding, each such group gets a question, since the outlook does not advise stopping before that.
+"""
 
 import numpy as np
 
 from rarefind.discovery.goals.protocol import Request, Setting, one_by_one
 from rarefind.discovery.knowledge import Knowledge
+from rarefind.discovery.strategies.auto import Auto
+from rarefind.discovery.strategies.protocol import Evidence
 
 
 class Discover:
@@ -11,7 +17,16 @@ class Discover:
         self._setting = setting
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
-        return one_by_one(self._setting.find_new_class, knowledge, request.n_rows)
+        group = None
+        if isinstance(self._setting.strategy, Auto):
+            group = self._setting.goal("auto").forecast(knowledge).group
+
+        def pick(evidence: Evidence) -> int:
+            if group is not None and evidence.is_open[group.points[0]]:
+                return int(group.points[0])
+            return self._setting.find_new_class(evidence)
+
+        return one_by_one(pick, knowledge, request.n_rows)
 
 
 prepare = Discover
