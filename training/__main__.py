@@ -23,7 +23,9 @@ from rarefind.discovery.ranking.shortlist import make_shortlist
 from rarefind.discovery.strategies.auto import Search
 from rarefind.discovery.strategies.protocol import Evidence
 from training.fitting import Question, chance_gradient, fit_experts, ranking_gradient, sample_question
-from training.tasks import any_task, hidden_task, natural_task
+from training.mixed_runs import mixed_run
+from training.sizes import fit_sizes, moments
+from training.tasks import any_task, clean_task, hidden_task, long_tailed_task, natural_task
 
 MAX_LABELS = 250  # a run that is still going then is mostly waiting for luck
 QUESTIONS_PER_RUN = 6  # neighbouring questions are alike, so more tasks teach more than more questions
@@ -131,6 +133,10 @@ def outlook_run(seed):
             yield list(signals), single_row(stacked(signals, list(signals))[:, 0], found)
 
 
+def size_run(seed, *, task):
+    return moments(mixed_run(seed, task))
+
+
 def run_to_list(run, seed):
     shipped.cache_clear()  # a worker may have read the weights before they were written anew
     with rarefind.resources(threads=1), serial_blas():
@@ -184,6 +190,14 @@ def train_outlook(seeds):
     return {"outlook": fit_experts(questions, names, chance_gradient, n_experts=2, epochs=30, dropout=0, decay=0.02)}
 
 
+def train_sizes(seeds):
+    jobs = [(partial(size_run, task=any_task), seed) for seed in seeds(30_000, 30_260)]
+    jobs += [(partial(size_run, task=long_tailed_task), seed) for seed in seeds(31_000, 31_130)]
+    jobs += [(partial(size_run, task=clean_task), seed) for seed in seeds(32_000, 32_070)]
+    runs = Parallel(-1)(delayed(run_to_list)(*job) for job in jobs)
+    return fit_sizes([moment for run in runs for moment in run])
+
+
 def write(trained):
     stored = json.loads(WEIGHTS_FILE.read_text()) | {purpose: each.to_json() for purpose, each in trained.items()}
     one_line_lists = re.sub(r"\[[^][]*\]", lambda found: json.dumps(json.loads(found[0])), json.dumps(stored, indent=1))
@@ -198,8 +212,14 @@ def check(trained):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parts = {"apart": train_apart, "hidden": train_hidden, "collect": train_collect, "outlook": train_outlook}
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the outlook uses the first two")
+    parts = {
+        "apart": train_apart,
+        "hidden": train_hidden,
+        "collect": train_collect,
+        "outlook": train_outlook,
+        "sizes": train_sizes,
+    }
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the last two use those before them")
     parser.add_argument("--tiny", action="store_true", help="run on a few tasks, and write nothing")
     arguments = parser.parse_args()
     for name in arguments.only:

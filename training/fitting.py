@@ -24,6 +24,27 @@ class Question(NamedTuple):
     weight: float
 
 
+class Adam:
+    """Changes `parameters` in place, at a pace that warms up and then falls to nothing. The first column is a bias."""
+
+    def __init__(self, parameters, *, n_steps, rate, decay):
+        self._parameters = parameters
+        self._n_steps = n_steps
+        self._rate = rate
+        self._decay = decay
+        self._momentum = np.zeros_like(parameters)
+        self._power = np.zeros_like(parameters)
+        self._n_done = 0
+
+    def step(self, gradient):
+        self._n_done += 1
+        self._momentum += 0.1 * (gradient - self._momentum)
+        self._power += 0.01 * (gradient**2 - self._power)
+        pace = self._rate * min(self._n_done / 30, 1 - self._n_done / self._n_steps)
+        self._parameters -= pace * self._momentum / (np.sqrt(self._power / (1 - 0.99**self._n_done)) + 1e-6)
+        self._parameters[:, 1:] *= 1 - pace * self._decay
+
+
 def sample_question(rng, signals, scores, is_open, is_hit, classes, weight):
     """Hits of every class, the best-scored misses, and a weighted sample of the rest; `None` if there are too few."""
     order = np.argsort(-scores)
@@ -77,10 +98,9 @@ def fit_experts(questions, names, gradient, *, n_experts, epochs=12, dropout=0.1
     signals -= mean.astype(np.float32)
     signals /= scale.astype(np.float32)
     parameters = np.float32(rng.normal(0, np.sqrt(0.05 / len(names)), (n_experts, len(names) + 1)))
-    momentum = np.zeros_like(parameters)
-    power = np.zeros_like(parameters)
     n_steps = epochs * len(signals) // BATCH
-    for step, batch in enumerate(rng.choice(len(signals), (n_steps, BATCH), p=weights / weights.sum()), 1):
+    adam = Adam(parameters, n_steps=n_steps, rate=rate, decay=decay)
+    for batch in rng.choice(len(signals), (n_steps, BATCH), p=weights / weights.sum()):
         kept = np.float32((rng.random((BATCH, 1, len(names))) >= dropout) / (1 - dropout))
         rows = (signals[batch] * kept).reshape(-1, len(names))
         log_rates = parameters[:, 1:] @ rows.T + parameters[:, :1]
@@ -88,11 +108,11 @@ def fit_experts(questions, names, gradient, *, n_experts, epochs=12, dropout=0.1
         scores = log_rates.max(axis=0) + np.log(rates.sum(axis=0))
         slopes = gradient(scores.reshape(BATCH, -1), log_counts[batch], hits[batch]).ravel()
         slopes = np.float32(slopes * rates / rates.sum(axis=0) / BATCH)
-        update = np.column_stack([slopes.sum(axis=1), slopes @ rows])
-        momentum += 0.1 * (update - momentum)
-        power += 0.01 * (update**2 - power)
-        pace = rate * min(step / 30, 1 - step / n_steps)
-        parameters -= pace * momentum / (np.sqrt(power / (1 - 0.99**step)) + 1e-6)
-        parameters[:, 1:] *= 1 - pace * decay
+        adam.step(np.column_stack([slopes.sum(axis=1), slopes @ rows]))
+    return unscaled_experts(parameters, names, mean, scale)
+
+
+def unscaled_experts(parameters, names, mean, scale):
+    """From a bias and the weights of standardised signals, in a row for each expert."""
     unscaled = parameters[:, 1:] / scale
     return Experts(names, np.float32(unscaled), np.float32(parameters[:, 0] - unscaled @ mean))

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from training.generated import BACKGROUNDS, SHAPES, background, hide_groups, log_uniform, unequal_groups
+from training.generated import BACKGROUNDS, SHAPES, background, hide_groups, log_uniform, shuffled, unequal_groups
 from training.package_data import read_delimited
 
 MAX_LEVELS = 26  # a column of more values is cut into bands to serve as classes
@@ -149,3 +149,34 @@ def hidden_task(seed):
 
 def any_task(seed):
     return (natural_task if seed % 8 else hidden_task)(seed)
+
+
+def clean_task(seed):
+    """Small classes with sharp edges: compact ones inside a majority, or islands beside it."""
+    if seed % 2:
+        return hidden_task(seed)
+    rng = np.random.default_rng([seed, 7])
+    n_columns = int(log_uniform(rng, 3, 20))
+    majority = background(rng, rng.choice(BACKGROUNDS), int(log_uniform(rng, 1000, 6000)), n_columns)
+    parts = [majority]
+    for size in log_uniform(rng, 3, 60, rng.integers(1, 7)).astype(int):
+        moved = rng.permutation(n_columns) < rng.integers(1, 4)
+        shift = moved * rng.choice([-1, 1], n_columns) * log_uniform(rng, 3, 12)
+        offsets = shift + log_uniform(rng, 0.1, 1) * rng.normal(size=(size, n_columns))
+        parts.append(rng.choice(majority) + offsets * majority.std(axis=0))
+    return shuffled(rng, parts)
+
+
+def long_tailed_task(seed):
+    """A real table of some thousands of rows, in which some classes are cut to a handful."""
+    rng = np.random.default_rng([seed, 6])
+    frame, target = public_table(rng.integers(len(SOURCES)))
+    while len(frame) < 3000:
+        frame, target = public_table(rng.integers(len(SOURCES)))
+    kind = rng.choice(["classes", "column", "rules"], p=[0.45, 0.15, 0.4])
+    frame, classes = real_task(rng, kind, frame, target, int(log_uniform(rng, 4000, 20_000)))
+    sizes = np.bincount(classes)
+    is_cut = (rng.random(len(sizes)) < 0.35) & (sizes < sizes.max())
+    wanted = np.where(is_cut, log_uniform(rng, 1, 20, len(sizes)), sizes)
+    is_kept = rng.random(len(classes)) * sizes[classes] < wanted[classes]
+    return frame[is_kept].reset_index(drop=True), classes[is_kept]

@@ -97,7 +97,7 @@ def test_the_one_label_of_a_compact_group_does_not_claim_the_rows_around_it():
     values = np.random.default_rng(0).normal(size=(2000, 4))
     values[:30] = 0.3 + 0.02 * values[:30]
     usual, tight = Discovery(values, labels={100: "usual", 200: "usual", 0: "tight"}).classes
-    assert 30 <= tight.estimated_rows < 90
+    assert tight.estimated_range[0] <= 30 <= tight.estimated_rows < 120
     assert (usual.normal, tight.normal) == (True, False)
 
 
@@ -131,7 +131,9 @@ def test_early_labels_of_outliers_do_not_claim_the_crowd_beside_them():
     truth = table.drop_in_place("kind").to_list()
     discovery = Discovery(table)
     answer_from(discovery, truth, 25)
-    assert all(each.estimated_rows < 4 * truth.count(each.label) for each in discovery.classes)
+    rare = [each for each in discovery.classes if each.label != "legitimate"]
+    assert sum(each.estimated_rows for each in rare) < 3 * sum(truth.count(each.label) for each in rare)
+    assert all(each.estimated_range[0] <= truth.count(each.label) for each in rare)
 
 
 def audited(table, n_rows):

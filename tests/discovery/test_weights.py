@@ -5,11 +5,15 @@ import pytest
 
 from rarefind import Discovery
 from rarefind.discovery.goals.collect import Collector
+from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.outlook import history_signals
+from rarefind.discovery.ranking.claims import Claimant
 from rarefind.discovery.ranking.experts import shipped
 from rarefind.discovery.ranking.novelty import Novelty
 from rarefind.discovery.ranking.shortlist import make_shortlist
+from rarefind.discovery.sizes import memberships, total_signals
 from rarefind.discovery.strategies.protocol import Evidence
+from rarefind.learning.answers import Answers, Told
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +22,13 @@ def signals():
     evidence = Evidence(np.arange(4), np.array([0, 0, 1, 1]), ["a", "b"], np.arange(200) >= 4)
     novelty = Novelty(pool, make_shortlist(pool))
     _, likeness = Collector(pool).signals(evidence, 1)
+    knowledge = Knowledge(pool, Answers(events=[Told(0, "a"), Told(1, "b")]), guess_roles=False)
+    claims = Claimant(pool)(knowledge)
+    _, totals = total_signals(knowledge, claims, memberships(claims, shipped("claim")))
     return {
+        "claim": claims.signals(),
+        "size_shift": totals,
+        "size_spread": totals,
         "apart": novelty.by_answers(evidence),
         "hidden": novelty.for_hidden(evidence),
         "collect": likeness,
@@ -27,6 +37,8 @@ def signals():
     }
 
 
-@pytest.mark.parametrize("purpose", ["apart", "hidden", "collect", "collect_chance", "outlook"])
+@pytest.mark.parametrize(
+    "purpose", ["apart", "hidden", "collect", "collect_chance", "outlook", "claim", "size_shift", "size_spread"]
+)
 def test_the_weights_name_todays_signals(signals, purpose):
     assert set(shipped(purpose).names) == set(signals[purpose])

@@ -222,18 +222,18 @@ class Discovery:
         labels = list(self._answers.labels.values())
         if not labels:
             return []
-        sizes = self._sizes(knowledge.evidence).tolist()
+        sizes = self._sizes(knowledge)
         return [
             ClassSummary(
                 label=label,
                 n_labeled=self._answers.counts[label],
-                estimated_rows=size,
+                estimated_rows=int(size),
                 normal=knowledge.is_normal(label),
                 normal_is_guessed=knowledge.is_guessed(label),
                 found_at=labels.index(label) + 1,
-                estimated_range=(self._answers.counts[label], self.pool.n_rows),
+                estimated_range=(int(low), int(high)),
             )
-            for label, size in zip(knowledge.evidence.names, sizes, strict=True)
+            for label, size, low, high in zip(knowledge.evidence.names, *sizes, strict=True)
         ]
 
     @property
