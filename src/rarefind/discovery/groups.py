@@ -1,7 +1,7 @@
 """Groups of rows that anyone would see in a picture of the table, and whether each has an answer yet.
 
-A group is a closed set of the nearest-neighbour graph: a strongly connected component that no edge leaves, so each of
-its rows has all its neighbours inside. That finds islands of any size and shape, and tight knots within a crowd. The
+A group is a nearly closed set of the nearest-neighbour graph: a strongly connected component in which most rows have
+all their neighbours inside. That finds islands of any size and shape, and tight knots within a crowd. The
 graph is that of the pool's sample, so a large table shows only groups of about one row in 2,000 or more.
 """
 
@@ -10,15 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rarefind.discovery.pool import Pool
-from rarefind.discovery.ranking.algebra import thinned
 from rarefind.neighbors.exact import nearest_neighbors
 from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 N_NEIGHBORS = 7  # with fewer, closed sets arise by chance; the smallest group has one row more
+INSIDE_SHARE = 0.5  # of a component's rows: the others may have a neighbour outside, as at the rim of a loose group
 LARGE_SHARE = 0.01  # of the rows
 MOST_SMALL_GROUPS = 20  # more than these are the texture of the table, and only the large ones count
-SEPARATION = 1.5  # times the spacing within a group, at which the rows around it are striking by their distance
-COMPARED_MEMBERS = 200  # outline a group well enough to measure that distance
 
 
 class Group(NamedTuple):
@@ -42,9 +40,8 @@ def striking_groups(pool: Pool) -> list[Group]:
 
     groups = []
     for members in closed:
-        if _stands_apart(view, members, sq_radii):
-            members = members[np.argsort(sq_radii[members], kind="stable")]
-            groups.append(Group(points[members], sq_radii[members], weights[members].sum()))
+        members = members[np.argsort(sq_radii[members], kind="stable")]
+        groups.append(Group(points[members], sq_radii[members], weights[members].sum()))
     return sorted(groups, key=lambda group: -group.n_rows)
 
 
@@ -69,15 +66,6 @@ def _closed_sets(neighbors: np.ndarray) -> list[np.ndarray]:
     starts = np.arange(n_points + 1, dtype=np.int32) * n_neighbors
     graph = csr_array((np.ones(neighbors.size), neighbors.ravel(), starts), shape=(n_points, n_points))
     _, components = connected_components(graph, connection="strong")
-    leaves = np.any(components[neighbors] != components[:, None], axis=1)
-    return [np.flatnonzero(components == each) for each in np.setdiff1d(components, components[leaves])]
-
-
-def _stands_apart(view: np.ndarray, members: np.ndarray, sq_radii: np.ndarray) -> bool:
-    """Whether the rows around a group lie well beyond its own spacing. A few strays beside it do not matter."""
-    others = np.delete(view, members, axis=0)
-    if len(others) <= N_NEIGHBORS:
-        return False
-    sq_gaps = sq_dist_to_nearest(others, view[thinned(members, COMPARED_MEMBERS)])
-    sq_margin = np.partition(sq_gaps, N_NEIGHBORS)[N_NEIGHBORS]
-    return bool(sq_margin > SEPARATION**2 * np.median(sq_radii[members]))
+    is_inside = np.all(components[neighbors] == components[:, None], axis=1)
+    inside_shares = np.bincount(components, is_inside) / np.bincount(components)
+    return [np.flatnonzero(is_inside & (components == each)) for each in np.flatnonzero(inside_shares >= INSIDE_SHARE)]

@@ -147,7 +147,7 @@ def _verified_signals(knowledge: Knowledge, tally: Tally, claimed: np.ndarray) -
 
     It is a signal and not a likelihood, since a class's rare draws from far down the ranking make it very skewed.
     """
-    code_of = {label: code for code, label in enumerate(knowledge.evidence.names)}
+    code_of: dict[object, int] = {label: code for code, label in enumerate(knowledge.evidence.names)}
     draws = [draw for draw in knowledge.draws if draw.label is not None]
     classes = np.array([code_of[draw.label] for draw in draws], np.intp)
     rows_per_draw = np.array([1 / draw.chance / len(draws) for draw in draws])
