@@ -23,6 +23,7 @@ BOUNDARY_ROWS = 10  # nearest to that cut, on which the other members are centre
 USUAL_POWERS = (0.2, 0.9)  # of the forest's shares and of another member's
 LEAST_Z_SCORE = 2.0  # of the gain in log loss, for such a member to be kept
 LEAST_GAIN = 0.1  # as a share of that loss; less is not worth the member's time
+MOST_LOSS = 1.2  # of the member alone, over the forest's; about 0.75 on texts, and 1.6 on network records
 
 Scores = dict[type[Member], np.ndarray]
 Weights = dict[type[Member], float]
@@ -89,6 +90,10 @@ def fit_class_blend(votes: np.ndarray, shares: np.ndarray, codes: np.ndarray) ->
     together = fit_choice(scores, codes, usual=np.array(USUAL_POWERS))
     gains = alone.losses - together.losses
     if gains.sum() <= max(LEAST_Z_SCORE * np.sqrt(gains @ gains), LEAST_GAIN * alone.losses.sum()):
+        return None
+    by_member = fit_choice(scores[1:], codes, usual=np.ones(1))
+    # Labels are asked for where the forest is unsure, so on them even a poor second opinion seems to help.
+    if by_member.losses.sum() > MOST_LOSS * alone.losses.sum():
         return None
     return ClassBlend(*together.weights.tolist())
 
