@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from rich.console import Console
 from workbench import Client, kind_of, labelled_project, run, saved, sensors, serving
 
 from rarefind import Discovery
+from rarefind.cli import tell
 from rarefind.project.opening import load_project
 from rarefind.project.session import Answer
 from rarefind.report.quality import summary
@@ -103,13 +105,14 @@ def test_draws_stop_measuring_once_the_table_has_grown(table):
     assert "no longer measure the detector" in status.err
 
 
-def test_an_answer_keeps_the_goal_that_auto_followed_and_an_unasked_one_has_none(table):
+def test_an_answer_keeps_the_goal_that_auto_followed_and_an_unasked_one_has_none(table, monkeypatch):
+    monkeypatch.setattr(tell, "stderr", Console(stderr=True, force_terminal=True, highlight=False, soft_wrap=True))
     sheet, [row] = filled_sheet(table, "--goal", "auto", "-n", 1)
     told = run("tell", table, "--from", sheet)
     run("tell", table, 500, "fine")
     discovery = load_project(table).discovery
     assert (discovery.offer(row).goal, discovery.offer(499)) == ("discover", None)
-    assert told.err.splitlines()[-1].split()[:2] == ["rarefind", "next"]
+    assert told.err.splitlines()[-1].startswith(f"  rarefind next {table} --goal discover")
 
 
 def test_a_snapshot_keeps_its_answers_while_the_project_takes_more(table):

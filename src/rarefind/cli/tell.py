@@ -80,7 +80,7 @@ def command(
         done = "the normal classes are set"
     opened.save()
     stdout.print(printable(f"{done} ({progress(opened)})"), soft_wrap=True)
-    if source is not None:
+    if source is not None and stderr.is_terminal:  # it can double the time, which a script would pay for nothing
         _advise(opened, table, project)
 
 
