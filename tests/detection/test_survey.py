@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
 from rarefind import RareDetector
-from rarefind.detection.chance_curve import Prior, Ranking, posterior_curves
+from rarefind.detection.chance_curve import Prior, RankedTable, posterior_curves
 from rarefind.detection.default_cut import cut_beside_pool
 from rarefind.detection.survey import Draws, KnownRows, draw_weights, run_survey
 
@@ -24,7 +24,7 @@ def is_covered(rng, *, n_draws, drift, skips):
     rows = rng.choice(len(logits), n_draws, replace=False, p=chances)
     is_settled = ~(is_positive[rows] & (rng.random(n_draws) < skips))
     draws = Draws(logits[rows], chances[rows], is_positive[rows] & is_settled, is_settled)
-    ranking = Ranking.of(np.delete(logits, rows), np.ones(len(logits) - n_draws))
+    ranking = RankedTable.of(np.delete(logits, rows), np.ones(len(logits) - n_draws))
     survey, cut = run_survey(ranking, draws, copies=NONE_KNOWN, labeled=NONE_KNOWN, shift=0)
 
     is_positive = np.delete(is_positive, rows)
@@ -46,7 +46,7 @@ def test_the_ranges_cover(n_draws, drift, skips, n_runs):
 
 def test_the_posterior_agrees_with_weighted_draws_from_the_prior():
     rng = np.random.default_rng(0)
-    prior = Prior(Ranking.of(rng.normal(-3, 2, 500), np.ones(500)), shift=0)
+    prior = Prior(RankedTable.of(rng.normal(-3, 2, 500), np.ones(500)), shift=0)
     logits = np.linspace(-5, 1, 12)
     is_positive = np.arange(12) % 3 == 1
     curves = posterior_curves(prior, logits, is_positive, np.ones(12), rng)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rarefind.errors import InputError
 from rarefind.reading.file import File
 from rarefind.reading.options import ReadOptions
-from rarefind.reading.source import Request
+from rarefind.reading.source import ReadRequest
 from rarefind.reading.sources import open_source
 from rarefind.reading.table import load_table, read_table
 
@@ -28,7 +28,7 @@ def test_any_rfc_4180_file_splits_as_the_csv_module_does(tmp_path_factory, rows,
     path = tmp_path_factory.mktemp("rfc") / "table.csv"
     path.write_bytes(content.encode())
     source = open_source(File(path, ReadOptions(separator=",", header=1)))
-    frame = pl.concat(source.chunks(Request(chunk_bytes=1, every_row=True)))
+    frame = pl.concat(source.chunks(ReadRequest(chunk_bytes=1, every_row=True)))
     assert list(map(list, frame.fill_null("").rows())) == list(csv.reader(io.StringIO(content, newline="")))[1:]
 
 

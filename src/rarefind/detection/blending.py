@@ -75,7 +75,8 @@ def usual_blend(scores: Scores, usual_weights: Weights) -> Blend:
     weights: Weights = {Forest: 0.0}
     weights[lead] = 1.0
     intercept = -UNTESTED_CUT
-    for kind in [Forest, *_varying_others(scores)]:
+    kinds: list[type[Member]] = [Forest, *_varying_others(scores)]
+    for kind in kinds:
         if kind is lead:
             continue
         weights[kind] = UNTESTED_SHARE * usual_weights[kind] / usual_weights[lead]

@@ -35,7 +35,7 @@ BUMP_WIDTH = 0.7  # of their spacing
 BUMP_SD = 0.5
 
 
-class Ranking(NamedTuple):
+class RankedTable(NamedTuple):
     """Distinct rows from the highest score down, and how many of the table's rows each stands for."""
 
     logits: np.ndarray
@@ -43,7 +43,7 @@ class Ranking(NamedTuple):
     totals: np.ndarray  # of the counts, up to each
 
     @classmethod
-    def of(cls, logits: np.ndarray, counts: np.ndarray) -> "Ranking":
+    def of(cls, logits: np.ndarray, counts: np.ndarray) -> "RankedTable":
         order = np.argsort(-logits, kind="stable")
         return cls(logits[order], counts[order], np.cumsum(counts[order]))
 
@@ -58,7 +58,7 @@ class Ranking(NamedTuple):
 class Prior:
     """A curve's log odds are `mean + basis @ z`, for a standard normal z."""
 
-    def __init__(self, ranking: Ranking, shift: float) -> None:
+    def __init__(self, ranking: RankedTable, shift: float) -> None:
         self._ranking = ranking
         self._shift = shift
         self.rank_unit = max(FEWEST_RANKED, int(ranking.n_above(RANK_SCORE)))

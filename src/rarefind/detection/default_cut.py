@@ -11,7 +11,7 @@ import math
 import numpy as np
 from scipy.special import expit, logit
 
-from rarefind.detection.chance_curve import Ranking
+from rarefind.detection.chance_curve import RankedTable
 
 # These were chosen on the design tables that docs/benchmarks.md names, whole and with their rare classes thinned.
 FIRST_SHIFT = 2.0  # log odds by which the first few examples underrate the rest of their classes
@@ -55,16 +55,16 @@ def cut_beside_pool(logits: np.ndarray, is_labeled: np.ndarray, is_positive: np.
     hits = np.cumsum((chances * weights)[order])
     f1 = 2 * hits / (np.cumsum(weights[order]) + hits[-1])
     cut = float(logit(f1.max() / 2 + background) - shift)
-    pool = Ranking.of(logits[~is_labeled], weights[~is_labeled])
+    pool = RankedTable.of(logits[~is_labeled], weights[~is_labeled])
     examples = logits[is_example]
-    in_gap = _into_gap(cut, Ranking.of(logits, weights))
+    in_gap = _into_gap(cut, RankedTable.of(logits, weights))
     cut = _near_examples(cut, pool, examples, n_examples) if in_gap is None else in_gap
     if np.count_nonzero(np.isfinite(examples)) < FEWEST_HELD_OUT:
         return max(cut, float(np.median(pool.logits)))
     return cut
 
 
-def _into_gap(cut: float, table: Ranking) -> float | None:
+def _into_gap(cut: float, table: RankedTable) -> float | None:
     """The cut moved below a group that stands apart, so as not to split it; None if there is no such group."""
     cuts = cut - GAP_STEPS
     cuts = cuts[table.n_above(cuts) <= GAP_ALERTS * table.n_above(cut)]
@@ -75,7 +75,7 @@ def _into_gap(cut: float, table: Ranking) -> float | None:
     return float(cuts[growth.argmin()])
 
 
-def _near_examples(cut: float, pool: Ranking, examples: np.ndarray, n_examples: float) -> float:
+def _near_examples(cut: float, pool: RankedTable, examples: np.ndarray, n_examples: float) -> float:
     """Far below every example, rows are likelier the edge of the bulk than more of a class."""
     lowest = examples.min() if np.isfinite(examples).any() else TYPICAL_EXAMPLE
     most_alerts = max(FEW_ALERTS, pool.n_above(lowest) + n_examples)

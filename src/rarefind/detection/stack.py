@@ -32,7 +32,7 @@ FOREST_BESIDE = 0.1  # the forest's own usual weight beside a member whose opini
 NO_CEILING = 1e30  # finite, so that JSON can hold it
 
 
-class Term(NamedTuple):
+class WeighedMember(NamedTuple):
     """A member's part in the sum."""
 
     member: Member
@@ -67,7 +67,7 @@ class Verdict(NamedTuple):
 class Stack(NamedTuple):
     forest: Forest
     forest_weight: float
-    others: list[Term]
+    others: list[WeighedMember]
     intercept: float
 
     @property
@@ -202,9 +202,9 @@ def _deal_folds(is_positive: np.ndarray, groups: np.ndarray, rng: np.random.Gene
     return deal_folds(has_interest, N_FOLDS, rng)[groups]
 
 
-def _bounded_term(member: Member, held_out: np.ndarray, task: Task, is_doubted: np.ndarray) -> Term:
+def _bounded_term(member: Member, held_out: np.ndarray, task: Task, is_doubted: np.ndarray) -> WeighedMember:
     """The member with its floor and ceiling, and no weight yet."""
-    term = Term(member, weight=0.0)
+    term = WeighedMember(member, weight=0.0)
     if member.is_costly:
         term = term._replace(floor=float(np.quantile(held_out[is_doubted], FLOOR_SHARE)))
     # An unbounded member ranks any far outlier above the examples. Labelled rows would show that up; a pool cannot.

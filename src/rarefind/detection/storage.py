@@ -20,7 +20,7 @@ from rarefind.detection.members import MEMBERS
 from rarefind.detection.members.forest import Forest
 from rarefind.detection.model import Model
 from rarefind.detection.novelty import Landmarks
-from rarefind.detection.stack import Stack, Term
+from rarefind.detection.stack import Stack, WeighedMember
 from rarefind.detection.survey import Survey
 from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
@@ -194,7 +194,7 @@ def _stored_stack(stored: Description, arrays: Arrays, n_features: int) -> Stack
         if name not in kinds:
             raise ValueError(f"this rarefind has no member {name!r}")
         numbers = {field: _finite(value) for field, value in term.items() if field != "member"}
-        others.append(Term(kinds[name].from_arrays(under(name, arrays), n_features), **numbers))
+        others.append(WeighedMember(kinds[name].from_arrays(under(name, arrays), n_features), **numbers))
     return Stack(
         forest=Forest.from_arrays(under(Forest.name, arrays), n_features),
         forest_weight=_finite(stored["forest_weight"]),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarefind.detection.arrays import Arrays, checked
-from rarefind.detection.chance_curve import Prior, Ranking, posterior_curves
+from rarefind.detection.chance_curve import Prior, RankedTable, posterior_curves
 from rarefind.detection.figures import NO_ALERTS, TAILS, Estimate, Figures
 from rarefind.detection.held_out import HeldOut
 from rarefind.learning.thresholds import best_f1_threshold
@@ -87,7 +87,7 @@ class KnownRows(NamedTuple):
 class Steps:
     """A table's rows, grouped by falling score. `cuts` lie between the groups."""
 
-    def __init__(self, ranking: Ranking, known: KnownRows, cuts: np.ndarray) -> None:
+    def __init__(self, ranking: RankedTable, known: KnownRows, cuts: np.ndarray) -> None:
         logits = np.append(ranking.logits, known.logits)
         _, steps = np.unique(-np.searchsorted(np.sort(cuts), logits), return_inverse=True)
         n_steps = steps.max() + 1
@@ -113,7 +113,7 @@ class Steps:
 
 
 def run_survey(
-    ranking: Ranking, draws: Draws, *, copies: KnownRows, labeled: KnownRows, shift: float
+    ranking: RankedTable, draws: Draws, *, copies: KnownRows, labeled: KnownRows, shift: float
 ) -> tuple[Survey, float]:
     """The survey, and the cut for the best F1.
 
@@ -165,13 +165,13 @@ def draw_weights(ranks: np.ndarray, n_alerts: float) -> np.ndarray:
     return 1 / (ranks + n_alerts)
 
 
-def _likelihood_weights(ranking: Ranking, draws: Draws, n_alerts: float) -> np.ndarray:
+def _likelihood_weights(ranking: RankedTable, draws: Draws, n_alerts: float) -> np.ndarray:
     """An earlier detector chose the draws. These make them stand for draws by this one, at Kish's size."""
     weights = draw_weights(1 + ranking.n_above(draws.logits), n_alerts) / draws.chances
     return ANSWER_WEIGHT * weights * weights.sum() / (weights @ weights)
 
 
-def _step_cuts(ranking: Ranking, labeled: KnownRows) -> np.ndarray:
+def _step_cuts(ranking: RankedTable, labeled: KnownRows) -> np.ndarray:
     n_ranks = int(np.log(ranking.totals[-1]) / np.log(RANK_STEP)) + 1
     at_ranks = np.unique(ranking.logits_at(RANK_STEP ** np.arange(n_ranks)))
     even = np.linspace(ranking.logits[-1], labeled.logits.max(initial=ranking.logits[0]), N_EVEN_CUTS)

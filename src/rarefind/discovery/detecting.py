@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rarefind.detection import scoring
-from rarefind.detection.chance_curve import Ranking
+from rarefind.detection.chance_curve import RankedTable
 from rarefind.detection.default_cut import pool_shift
 from rarefind.detection.detector import RareDetector, fit_table, with_model
 from rarefind.detection.leaks import LeakWarning
@@ -64,7 +64,7 @@ def _surveyed(model: Model, knowledge: Knowledge, answered: list[Draw], held_out
     is_open[labeled_points] = False
     if not is_open.any():
         return model
-    ranking = Ranking.of(logits[is_open], pool.counts[is_open])
+    ranking = RankedTable.of(logits[is_open], pool.counts[is_open])
 
     is_positive = np.array([label in of_interest for label in labels.values()])
     n_copies = pool.rows_behind(labeled_points) - 1

@@ -70,7 +70,7 @@ def key_words(table: pl.DataFrame, is_own: np.ndarray) -> pl.DataFrame:
 
     A word scores by its part in the Kullback-Leibler divergence of the class from the other cells and the fitted texts.
     """
-    n_own = max(np.count_nonzero(is_own), 1)
+    n_own = max(int(np.count_nonzero(is_own)), 1)
     found = table.with_columns(is_own=is_own[table["cell"].to_numpy()]).group_by("word", maintain_order=True)
     shares = found.agg(
         pl.col("share", "substance").first(),

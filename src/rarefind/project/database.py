@@ -89,7 +89,7 @@ def sqlite_uri(path: PurePath) -> str:
     return f"file://{quote(os.fsencode(name), safe='/:')}?mode=rw"
 
 
-class Database:
+class ProjectDatabase:
     """One file, which any number of threads and processes may share.
 
     Each transaction opens the file anew. A connection kept open would go on confirming answers into a deleted file.

@@ -16,7 +16,7 @@ from rarefind.project.database import (
     FORMAT_VERSION,
     LOG_COLUMNS,
     DamageError,
-    Database,
+    ProjectDatabase,
     StoreError,
     checksum,
     settings_checksum,
@@ -100,7 +100,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._database = Database(path)
+        self._database = ProjectDatabase(path)
         self._author = _login_name()
         self._held: _Changes | None = None
         self._is_unmade = False

@@ -12,7 +12,7 @@ import polars as pl
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, unique_names
 from rarefind.reading.choosing import chosen_table
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 _QUERY_END = re.compile(r";\s*(?:--[^\n']*(?:\n\s*|\Z))*\Z")  # without this, a query can stand inside another
 
@@ -33,13 +33,13 @@ class Database(Source):
         """The schema and the name of each of the user's tables and views."""
 
     @abstractmethod
-    def results(self, connection: Any, query: str, request: Request) -> Iterator[pl.DataFrame]:
+    def results(self, connection: Any, query: str, request: ReadRequest) -> Iterator[pl.DataFrame]:
         """The query's rows, in at least one frame."""
 
     def explained(self, error: Exception) -> str:
         return str(error).strip().partition("\n")[0]
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         errors = self.driver_error()
         try:
             with closing(self.connect()) as connection:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from rarefind.errors import InputError
 from rarefind.reading.file import File
-from rarefind.reading.source import FEWEST_ROWS, Request
+from rarefind.reading.source import FEWEST_ROWS, ReadRequest
 from rarefind.wording import shortened
 
 CAUSE_CHARACTERS = 200  # some libraries quote whole lines of the file
@@ -27,7 +27,7 @@ def library_reading(file: File, format_name: str) -> Iterator[None]:
         raise InputError(f"cannot read {file.path} as {format_name}: {cause}") from error
 
 
-def rows_in_chunk(request: Request, n_columns: int) -> int:
+def rows_in_chunk(request: ReadRequest, n_columns: int) -> int:
     """For a source whose cells are typed already."""
     n_cells = max(FEWEST_CELLS, request.chunk_bytes // CELL_BYTES)
     return max(FEWEST_ROWS, n_cells // max(n_columns, 1))

@@ -16,7 +16,7 @@ FEWEST_ROWS = 256  # in a chunk; with fewer, the calls for each column cost more
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """What the caller wants of one pass over a source."""
 
     chunk_bytes: int  # roughly
@@ -42,11 +42,11 @@ class Source(ABC):
         """Whether the file is in this format, by its content. Names often lie."""
 
     @abstractmethod
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         """The rows in order, in at least one frame. Each call starts from the first row."""
 
 
-def lazy_chunks(table: pl.LazyFrame, request: Request) -> Iterator[pl.DataFrame]:
+def lazy_chunks(table: pl.LazyFrame, request: ReadRequest) -> Iterator[pl.DataFrame]:
     """The chunks of a format that polars scans."""
     check_width(len(table.collect_schema()))
     head = table.head(MEASURED_ROWS).collect()

@@ -25,7 +25,7 @@ from rarefind.reading.address import as_location
 from rarefind.reading.file import File
 from rarefind.reading.options import ReadOptions
 from rarefind.reading.schema import Schema
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 from rarefind.reading.sources import open_source
 
 CHUNK_BYTES = 2**21  # as text, a cell takes 16 bytes or more, so a chunk grows up to eightfold
@@ -143,7 +143,7 @@ def read_batches(
         source = _open(path, ReadOptions(**options))
         schema = _new_schema(source)
         seen_all = False
-        for chunk in source.chunks(Request(batch_bytes, schema.notes, number_types=schema.number_types)):
+        for chunk in source.chunks(ReadRequest(batch_bytes, schema.notes, number_types=schema.number_types)):
             _keep_as_written(schema, find_columns(text, chunk.columns) + find_columns(labels, chunk.columns))
             if like:
                 for name in chunk.columns:
@@ -183,7 +183,7 @@ def _keep_as_written(schema: Schema, names: Iterable[str]) -> None:
 
 def _look_ahead(source: Source, schema: Schema, doubtful: list[pl.Series], chunk_bytes: int) -> bool:
     """Learn from the file until the doubtful columns are settled. Returns whether that took all of it."""
-    for chunk in source.chunks(Request(chunk_bytes, number_types=schema.number_types)):
+    for chunk in source.chunks(ReadRequest(chunk_bytes, number_types=schema.number_types)):
         schema.learn(schema.with_plain_numbers(chunk))
         _, still_doubtful = schema.learn(pl.DataFrame(doubtful))
         if not still_doubtful:
@@ -198,7 +198,7 @@ def _load(
         source = _open(path, options)
         if text is True:
             schema = _new_schema(source)
-            frame = _joined(list(source.chunks(Request(CHUNK_BYTES, schema.notes, every_row=True))))
+            frame = _joined(list(source.chunks(ReadRequest(CHUNK_BYTES, schema.notes, every_row=True))))
             return pl.DataFrame(list(map(_verbatim, frame))), schema
         as_written = [text] if isinstance(text, str) else list(text or ())
         if labels is not None:
@@ -248,7 +248,7 @@ def _gather(source: Source, text: list[str]) -> tuple[pl.DataFrame, Schema]:
         schema = _new_schema(source)
         chunks = []
         typed_early: set[str] = set()
-        for chunk in source.chunks(Request(CHUNK_BYTES, schema.notes, number_types=schema.number_types)):
+        for chunk in source.chunks(ReadRequest(CHUNK_BYTES, schema.notes, number_types=schema.number_types)):
             _keep_as_written(schema, find_columns(text, chunk.columns))
             was_text = _text_columns(chunk)
             chunk = schema.with_plain_numbers(chunk, leaving=not_plain)

@@ -33,13 +33,13 @@ _DATE = re.compile(r"\d[-/:]\d")
 _MEAN = re.compile(r"(?i)(average|avg|mean|overall|all):?")
 
 
-class Candidate(NamedTuple):
+class Suspect(NamedTuple):
     position: int
     name: str  # such as "Total"; empty if it has none
     has_gaps: bool  # where the rows near it have none
 
 
-def possible_totals(chunk: pl.DataFrame, *, is_first: bool, is_last: bool) -> list[Candidate]:
+def possible_totals(chunk: pl.DataFrame, *, is_first: bool, is_last: bool) -> list[Suspect]:
     """The rows that are worth adding up for, in their order."""
     named = _named_rows(chunk)
     ends = set()
@@ -66,7 +66,7 @@ def possible_totals(chunk: pl.DataFrame, *, is_first: bool, is_last: bool) -> li
         elif words and not _BARE_TOTAL.fullmatch(name) and len(words) >= len(row) - len(columns) - 1:
             continue  # an ordinary row, with all its words
         if name or position in outsize:
-            found.append(Candidate(position, name, any(not row[j] for j in seldom_empty)))
+            found.append(Suspect(position, name, any(not row[j] for j in seldom_empty)))
     return found
 
 
@@ -154,10 +154,10 @@ class Ledger:
         self._sums = np.zeros((2, n_columns))  # for each column its total, and how many numbers went into that
         self._starts: list[np.ndarray] = [self._sums.copy()]  # the sums where the data may start
         self._groups: deque[np.ndarray] = deque(maxlen=MOST_GROUPS)  # and at each total
-        self._first_row: tuple[Candidate, np.ndarray, int] | None = None
+        self._first_row: tuple[Suspect, np.ndarray, int] | None = None
         self._n_rows = 0
 
-    def enter(self, values: np.ndarray, lines: np.ndarray, candidates: list[Candidate]) -> None:
+    def enter(self, values: np.ndarray, lines: np.ndarray, candidates: list[Suspect]) -> None:
         done = 0
         for candidate in candidates:
             self._add(values[done : candidate.position])
@@ -187,7 +187,7 @@ class Ledger:
         self._n_rows += len(values)
 
 
-def _adds_up(candidate: Candidate, row: np.ndarray, runs: np.ndarray) -> bool:
+def _adds_up(candidate: Suspect, row: np.ndarray, runs: np.ndarray) -> bool:
     """Whether the row sums up one of the runs of rows, each given as its totals and counts by column."""
     is_figure = np.isfinite(row) & (row != 0)
     n_figures = np.count_nonzero(is_figure)

@@ -12,7 +12,7 @@ from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
 from rarefind.reading.file import File
 from rarefind.reading.library import library_reading
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 _START = re.compile(r"(?i)\s*(?:%.*\s+)*+@relation\s")
 WAY_OUT = "if it has string attributes, sparse rows or accents, which SciPy does not read, have Weka save it as CSV"
@@ -26,7 +26,7 @@ class Arff(Source):
         is_commented = ".arff" in file.suffixes and file.first_lines.lstrip().startswith("%")  # for many pages
         return is_commented or bool(_START.match(file.first_lines))
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         from scipy.io.arff import loadarff
 
         text = b"".join(self.file.as_utf8(repeat(request.chunk_bytes), request.notes)).decode()

@@ -12,7 +12,7 @@ from rarefind.frames.convert import as_frame
 from rarefind.reading.choosing import chosen_table
 from rarefind.reading.file import File
 from rarefind.reading.library import library_reading
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 from rarefind.reading.zips import is_npz, members_of
 from rarefind.wording import listed
 
@@ -25,7 +25,7 @@ class Npz(Source):
     def recognises(file: File) -> bool:
         return is_npz(members_of(file))
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         with library_reading(self.file, "a NumPy archive"), self.file.path.open("rb") as stream:
             archive = np.load(stream, allow_pickle=False)
             if set(archive) >= SPARSE_MEMBERS:
@@ -44,7 +44,7 @@ class Mat(Source):
     def recognises(file: File) -> bool:
         return file.head.startswith(b"MATLAB 5.0 MAT-file")
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         from scipy.io import loadmat
 
         with library_reading(self.file, "a MATLAB file"), self.file.path.open("rb") as stream:
@@ -71,7 +71,7 @@ def _from_matlab(array: Any) -> Any:
     return array
 
 
-def _table_of(arrays: Mapping[str, Any], file: File, request: Request) -> pl.DataFrame:
+def _table_of(arrays: Mapping[str, Any], file: File, request: ReadRequest) -> pl.DataFrame:
     """A matrix, and beside it each vector with an entry for every row, as labels are kept. Or only such vectors."""
     from scipy.sparse import issparse
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from rarefind.reading.file import File
-from rarefind.reading.source import Request, Source, lazy_chunks
+from rarefind.reading.source import ReadRequest, Source, lazy_chunks
 
 
 class Arrow(Source):
@@ -13,5 +13,5 @@ class Arrow(Source):
     def recognises(file: File) -> bool:
         return file.head.startswith(b"ARROW1\0")
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         return lazy_chunks(pl.scan_ipc(self.file.path, glob=False), request)

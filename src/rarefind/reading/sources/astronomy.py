@@ -16,7 +16,7 @@ from rarefind.frames.convert import as_frame, unique_names
 from rarefind.reading.choosing import chosen_table
 from rarefind.reading.file import HEAD_BYTES, File
 from rarefind.reading.library import library_reading, rows_in_chunk
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 # Keywords and comments after a backslash, up to four lines of names, types, units and nulls between bars, then data
 # without bars. The sample may end before the data starts.
@@ -28,16 +28,16 @@ class _Astropy(Source):
     format_name = ""
 
     @abstractmethod
-    def table(self, request: Request) -> Any:
+    def table(self, request: ReadRequest) -> Any:
         """The file as an astropy Table."""
 
     def library(self, module: str) -> ModuleType:
         return require(f"astropy.{module}", extra="science", purpose=f"reading {self.format_name}")
 
-    def text(self, request: Request) -> str:
+    def text(self, request: ReadRequest) -> str:
         return b"".join(self.file.as_utf8(repeat(request.chunk_bytes), request.notes)).decode()
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         with library_reading(self.file, self.format_name):
             table = self.table(request)
         n_rows = rows_in_chunk(request, len(table.columns))
@@ -52,7 +52,7 @@ class Fits(_Astropy):
     def recognises(file: File) -> bool:
         return file.head.startswith(b"SIMPLE  =")
 
-    def table(self, request: Request) -> Any:
+    def table(self, request: ReadRequest) -> Any:
         fits = self.library("io.fits")
         with fits.open(self.file.path) as units:
             positions = [j for j, unit in enumerate(units) if isinstance(unit, fits.BinTableHDU | fits.TableHDU)]
@@ -68,7 +68,7 @@ class Ecsv(_Astropy):
     def recognises(file: File) -> bool:
         return file.head.startswith(b"# %ECSV")
 
-    def table(self, request: Request) -> Any:
+    def table(self, request: ReadRequest) -> Any:
         return self.library("io.ascii").read(self.text(request), format="ecsv", guess=False)
 
 
@@ -80,7 +80,7 @@ class Ipac(_Astropy):
         is_cut = len(file.head) == HEAD_BYTES
         return bool(_IPAC.match(file.head) or (is_cut and _LONG_IPAC_HEADER.match(file.head)))
 
-    def table(self, request: Request) -> Any:
+    def table(self, request: ReadRequest) -> Any:
         return self.library("io.ascii").read(self.text(request), format="ipac", guess=False)
 
 
@@ -91,7 +91,7 @@ class VoTable(_Astropy):
     def recognises(file: File) -> bool:
         return bool(re.match(rb"(?:\xef\xbb\xbf)?\s*<", file.head) and re.search(rb"<(?:\w+:)?VOTABLE\b", file.head))
 
-    def table(self, request: Request) -> Any:
+    def table(self, request: ReadRequest) -> Any:
         with self.file.open() as stream:
             content = stream.read()
         if re.search(rb"<(?:\w+:)?STREAM\b[^>]*\bhref", content):  # astropy would fetch whatever it names

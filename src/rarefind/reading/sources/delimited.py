@@ -20,7 +20,7 @@ from rarefind.reading.options import NO_SEPARATOR
 from rarefind.reading.rows import data_rows
 from rarefind.reading.separators import check_single_column, sniffed_separator
 from rarefind.reading.sheet import TOP_ROWS, Rows, count_filled
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 from rarefind.reading.splitting import Block, Record, Splitter
 
 UNTYPED_BLOCKS = 2  # the caller sees the first block, and so its types, only once the second has come
@@ -46,13 +46,13 @@ class Delimited(Source):
         self.separator = file.options.separator or sniffed_separator(file, sample)
         self._splitter = Splitter(file.path, self.separator)
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         chunks = self._rows(request)
         if not request.every_row:
             chunks = data_rows(chunks, lambda: self._rows(replace(request, notes=Notes())), request.notes)
         return (rows.frame for rows in chunks)
 
-    def _rows(self, request: Request) -> Iterator[Rows]:
+    def _rows(self, request: ReadRequest) -> Iterator[Rows]:
         names, n_above = self._header(request.notes)
         line = 1 + n_above
         rest = b""
@@ -130,7 +130,7 @@ class Delimited(Source):
                     return top
         return list(islice(self._splitter.records(lines, first_line=1, width=None, is_last=True), n_records))
 
-    def _blocks(self, request: Request, width: int, n_skipped: int) -> Iterator[bytes]:
+    def _blocks(self, request: ReadRequest, width: int, n_skipped: int) -> Iterator[bytes]:
         """The text after the first lines. The first blocks are short, since no column's type is known yet."""
         untyped = max(request.chunk_bytes // 16, UNTYPED_COLUMN_BYTES * width)
         sizes = chain([untyped] * UNTYPED_BLOCKS, repeat(max(request.chunk_bytes, COLUMN_BYTES * width)))

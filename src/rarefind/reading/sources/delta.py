@@ -7,7 +7,7 @@ import polars as pl
 from rarefind.errors import InputError
 from rarefind.extras import require
 from rarefind.reading.file import File
-from rarefind.reading.source import Request, Source, lazy_chunks
+from rarefind.reading.source import ReadRequest, Source, lazy_chunks
 
 
 class Delta(Source):
@@ -15,7 +15,7 @@ class Delta(Source):
     def recognises(file: File) -> bool:
         return (file.path / "_delta_log").is_dir()
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         path = self.file.path
         deltalake = require("deltalake", extra="sql", purpose="reading a Delta table")
         try:

@@ -11,7 +11,7 @@ from rarefind.extras import require
 from rarefind.reading.database import Database, arrow_chunks, quoted
 from rarefind.reading.file import File
 from rarefind.reading.library import rows_in_chunk
-from rarefind.reading.source import Request
+from rarefind.reading.source import ReadRequest
 
 AS_TEXT = ("interval", "time with time zone", "bit", "union", "bignum")  # polars has no such types
 
@@ -36,7 +36,7 @@ class DuckDb(Database):
     def tables(self, connection: Any) -> list[tuple[str, str]]:
         return connection.execute(_TABLES).fetchall()
 
-    def results(self, connection: Any, query: str, request: Request) -> Iterator[pl.DataFrame]:
+    def results(self, connection: Any, query: str, request: ReadRequest) -> Iterator[pl.DataFrame]:
         # A read-only connection still lets COPY and EXPORT write other files.
         statements = connection.extract_statements(query)
         if [statement.type for statement in statements] != [_library().StatementType.SELECT]:

@@ -9,7 +9,7 @@ from rarefind.extras import require
 from rarefind.frames.convert import as_frame, unique_names
 from rarefind.reading.file import File
 from rarefind.reading.library import library_reading, rows_in_chunk
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 
 class Fcs(Source):
@@ -17,7 +17,7 @@ class Fcs(Source):
     def recognises(file: File) -> bool:
         return bool(re.match(rb"FCS\d\.\d {4}", file.head))
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         flowio = require("flowio", extra="science", purpose="reading FCS")
         with library_reading(self.file, "FCS"):
             data = flowio.FlowData(str(self.file.path))

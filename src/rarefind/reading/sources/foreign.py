@@ -10,7 +10,7 @@ import polars as pl
 
 from rarefind.errors import InputError
 from rarefind.reading.file import File
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 SAVE_AGAIN = "save its table as CSV, xlsx, Parquet or JSON Lines"
 SHORTEST_SIGNATURE = 3  # bytes; many a column's name starts with two that some format has taken
@@ -65,7 +65,7 @@ class Foreign(Source):
     def recognises(file: File) -> bool:
         return _format_of(file) is not None
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         found = _format_of(self.file)
         assert found is not None
         raise InputError(f"{self.file.path} is {found.name}, which rarefind does not read; {found.way_out}")

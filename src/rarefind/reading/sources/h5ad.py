@@ -16,7 +16,7 @@ from rarefind.frames.series import series_of
 from rarefind.reading.choosing import chosen_table
 from rarefind.reading.file import File
 from rarefind.reading.library import library_reading
-from rarefind.reading.source import FEWEST_ROWS, Request, Source
+from rarefind.reading.source import FEWEST_ROWS, ReadRequest, Source
 
 FORMAT_NAME = "AnnData"
 CHUNK_ENTRIES = 2**24  # each chunk lists the genes anew, which takes as long as reading a few million entries
@@ -27,7 +27,7 @@ class H5ad(Source):
     def recognises(file: File) -> bool:
         return file.head.startswith(b"\x89HDF") and (b"anndata" in file.head or file.path.suffix.lower() == ".h5ad")
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         io = _library("anndata.io")
         with _library("h5py").File(self.file.path, "r") as stored:
             with library_reading(self.file, FORMAT_NAME):
@@ -47,7 +47,7 @@ class H5ad(Source):
                     frame = with_observations(observations.iloc[rows], measured)
                 yield frame
 
-    def _place(self, stored: Any, request: Request) -> str:
+    def _place(self, stored: Any, request: ReadRequest) -> str:
         """The path within the file of the matrix to read."""
         places = {name: name for name in ("X", "raw/X") if name in stored}
         places |= {name: f"layers/{name}" for name in stored.get("layers", ())}

@@ -18,7 +18,7 @@ from rarefind.limits import check_width
 from rarefind.reading.choosing import chosen_table
 from rarefind.reading.file import HEAD_BYTES, File
 from rarefind.reading.notes import Notes
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 DEEPEST = 32  # levels of nesting; polars' memory grows so fast with them that a few hundred end the process
 MANY_CELLS = 2**25  # half a gigabyte as text, from which on a table that is nearly all gaps is refused
@@ -44,7 +44,7 @@ class JsonLines(Source):
     def recognises(file: File) -> bool:
         return bool(_OBJECT.match(_start(file)))
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         path = self.file.path
         first_line = 1
         seen: dict[str, pl.DataType] = {}
@@ -76,7 +76,7 @@ class JsonDocument(Source):
             return True
         return bool(_OBJECT.match(start)) and not _is_line_by_line(file)
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         path = self.file.path
         require_memory(PYTHON_GROWTH * path.stat().st_size, f"reading {path}", "save it as JSON Lines")
         text = b"".join(self.file.as_utf8(repeat(request.chunk_bytes), request.notes))

@@ -12,7 +12,7 @@ from rarefind.frames.convert import array_names, unique_names
 from rarefind.reading.file import File
 from rarefind.reading.log_shapes import LogShape, log_shape
 from rarefind.reading.options import NO_SEPARATOR
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 NAME = "line"
 LONGEST_TRACE = 5_000  # lines in one row; Java prints 1,024 frames for an exception, and this many fit the cell limit
@@ -37,7 +37,7 @@ class Log(Source):
             self._shape = LogShape(self._shape.entry_start)
         self.separator = self._shape.separator
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         if self.file.options.separator is None:
             request.notes.guesses.append(
                 f"read the file as a log, with a row for each line and its stack trace; "
@@ -51,7 +51,7 @@ class Log(Source):
                 request.notes.lines_set_aside(blank_lines, "as blank")
             yield self._fields(rows)
 
-    def _whole_entries(self, request: Request) -> Iterator[tuple[int, pl.Series, bool]]:
+    def _whole_entries(self, request: ReadRequest) -> Iterator[tuple[int, pl.Series, bool]]:
         """Runs of lines that cut no trace, each with the number of its first line, and whether it is the last."""
         blocks = map(_lines_of, self.file.blocks(repeat(request.chunk_bytes), request.notes))
         held = next(blocks, pl.Series(NAME, [], pl.String))

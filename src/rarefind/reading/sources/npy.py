@@ -9,7 +9,7 @@ import polars as pl
 from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame
 from rarefind.reading.file import File
-from rarefind.reading.source import FEWEST_ROWS, Request, Source
+from rarefind.reading.source import FEWEST_ROWS, ReadRequest, Source
 
 
 class Npy(Source):
@@ -17,7 +17,7 @@ class Npy(Source):
     def recognises(file: File) -> bool:
         return file.head.startswith(b"\x93NUMPY")
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         path = self.file.path
         try:
             array = np.load(path, mmap_mode="r", allow_pickle=False)

@@ -10,7 +10,7 @@ import polars as pl
 
 from rarefind.errors import InputError
 from rarefind.reading.file import File
-from rarefind.reading.source import Request, Source, lazy_chunks
+from rarefind.reading.source import ReadRequest, Source, lazy_chunks
 from rarefind.wording import counted, listed
 
 SIGNATURE = b"PAR1"
@@ -44,7 +44,7 @@ class Parquet(Source):
     def recognises(file: File) -> bool:
         return file.path.is_dir() or (file.head.startswith(SIGNATURE) and b"\0" in file.head)
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         files, others = _contents(self.file.path)
         if others:
             names = listed((other.relative_to(self.file.path) for other in others), most=3)

@@ -11,7 +11,7 @@ from rarefind.extras import require
 from rarefind.reading.address import POSTGRESQL, Address
 from rarefind.reading.database import Database, arrow_chunks
 from rarefind.reading.file import File
-from rarefind.reading.source import Request
+from rarefind.reading.source import ReadRequest
 
 # Tables, partitioned tables, views, materialised views and foreign tables that the user may read.
 _TABLES = """
@@ -54,7 +54,7 @@ class PostgreSql(Database):
             cursor.execute(_TABLES)
             return cursor.fetchall()
 
-    def results(self, connection: Any, query: str, request: Request) -> Iterator[pl.DataFrame]:
+    def results(self, connection: Any, query: str, request: ReadRequest) -> Iterator[pl.DataFrame]:
         with connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION READ ONLY")
             # The driver prepares a query first, and the server prepares only one statement: none can end this mode.

@@ -11,7 +11,7 @@ from rarefind.compute.memory import require_memory
 from rarefind.frames.convert import as_frame, sparse_frame
 from rarefind.reading.file import File
 from rarefind.reading.library import library_reading
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 NAME_BYTES = 100  # for each row and column that a file announces, however few entries it has
 
@@ -26,7 +26,7 @@ class MatrixMarket(Source):
     def recognises(file: File) -> bool:
         return file.first_lines.startswith("%%MatrixMarket")
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         from scipy.io import mminfo, mmread
 
         content = _content(self.file, request)
@@ -54,7 +54,7 @@ class Libsvm(Source):
         are_clock_times = all(re.fullmatch(r"(\s+[12]?\d:[0-5]\d)*", text) for text in entries)
         return len(entries) == len(lines) and not are_clock_times and file.options.separator is None
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         from sklearn.datasets import load_svmlight_file
 
         content = _content(self.file, request)
@@ -70,7 +70,7 @@ class Libsvm(Source):
         yield frame.with_columns(label)
 
 
-def _content(file: File, request: Request) -> bytes:
+def _content(file: File, request: ReadRequest) -> bytes:
     """All text, with a line end after the last line. A plain file comes in one piece, which is then not copied."""
     size = max(request.chunk_bytes, file.path.stat().st_size)
     content = b"".join(filter(None, file.as_utf8(repeat(size), request.notes)))

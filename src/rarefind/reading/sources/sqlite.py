@@ -9,7 +9,7 @@ from rarefind.errors import InputError
 from rarefind.frames.convert import as_frame, unique_names
 from rarefind.reading.database import Database
 from rarefind.reading.file import File
-from rarefind.reading.source import FEWEST_ROWS, Request
+from rarefind.reading.source import FEWEST_ROWS, ReadRequest
 
 OBJECT_BYTES = 32  # the driver gives each cell as a Python object
 
@@ -36,7 +36,7 @@ class Sqlite(Database):
     def tables(self, connection: sqlite3.Connection) -> list[tuple[str, str]]:
         return connection.execute(_TABLES).fetchall()
 
-    def results(self, connection: sqlite3.Connection, query: str, request: Request) -> Iterator[pl.DataFrame]:
+    def results(self, connection: sqlite3.Connection, query: str, request: ReadRequest) -> Iterator[pl.DataFrame]:
         cursor = connection.execute(query)
         if cursor.description is None:
             raise InputError("the query gives no table; write one SELECT statement")

@@ -19,7 +19,7 @@ from rarefind.reading.header import find_header
 from rarefind.reading.notes import Notes
 from rarefind.reading.rows import data_rows
 from rarefind.reading.sheet import TOP_ROWS, Rows
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 from rarefind.reading.xlsx import column_number, survey_sheets
 from rarefind.reading.zips import ZIP
 from rarefind.wording import listed
@@ -41,7 +41,7 @@ class Workbook(Source):
     def recognises(file: File) -> bool:
         return file.head.startswith((ZIP, COMPOUND_FILE))
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         import fastexcel
 
         path = self.file.path
@@ -80,7 +80,7 @@ class Workbook(Source):
             )
         return chosen
 
-    def _table(self, book: "ExcelReader", sheet: "ExcelSheet", merged: list[str], request: Request) -> pl.DataFrame:
+    def _table(self, book: "ExcelReader", sheet: "ExcelSheet", merged: list[str], request: ReadRequest) -> pl.DataFrame:
         options = self.file.options
         load = partial(book.load_sheet, sheet.name, header_row=None, skip_rows=0)
         text = sheet.to_polars()

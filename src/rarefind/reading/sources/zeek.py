@@ -11,7 +11,7 @@ from rarefind.errors import InputError
 from rarefind.frames.convert import unique_names
 from rarefind.limits import check_width
 from rarefind.reading.file import File
-from rarefind.reading.source import Request, Source
+from rarefind.reading.source import ReadRequest, Source
 
 DTYPES = {
     "time": pl.Float64,  # seconds since 1970
@@ -46,7 +46,7 @@ class Zeek(Source):
         self._types = dict(zip(names, types, strict=True))
         self._gaps = [directives.get("unset_field", "-"), directives.get("empty_field", "(empty)")]
 
-    def chunks(self, request: Request) -> Iterator[pl.DataFrame]:
+    def chunks(self, request: ReadRequest) -> Iterator[pl.DataFrame]:
         schema = {name: DTYPES.get(kind, pl.String) for name, kind in self._types.items()}
         times = (self._columns_of("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
         truths = self._columns_of("bool") == "T"
