@@ -134,7 +134,7 @@ def test_few_rows_with_copies_and_empty_ones_are_encoded(n_rows):
 
 @pytest.mark.parametrize("value", [0, 1, 0.3])
 def test_equal_rows_are_refused(value):
-    with pytest.raises(InputError, match="all rows of the table are equal"):
+    with pytest.raises(InputError, match="all rows of the table count as equal"):
         Encoder().fit(sp.csr_array(np.full((20, 200), value)))
 
 

@@ -285,7 +285,7 @@ def test_a_damaged_state_is_refused_or_still_gives_a_finite_matrix():
         (np.empty((0, 3)), {}, "no rows"),
         (np.empty((3, 0)), {}, "no columns"),
         ([[1, 2]], {}, "one row"),
-        (np.ones((5, 2)), {}, "all rows of the table are equal"),
+        (np.ones((5, 2)), {}, "all rows of the table count as equal"),
         ({"id": ["a", "b"], "x": [1, 1]}, {}, 'no column is usable .*"id"'),
         ({"mass": [1, 2]}, {"ignore": ["mas"]}, 'did you mean "mass"'),
         ({"mass": [1, 2], "age": [3, 5]}, {"ignore": ["Mass, age"]}, "name each column by itself"),

@@ -172,3 +172,8 @@ def test_the_detector_knows_old_kinds_flags_new_ones_and_names_their_words():
     assert_array_equal(found["unknown"], ~is_old)
     assert found["reason"].filter(kinds == 5).eq('line has "failed"').all()
     assert found["reason"].filter(kinds == 7).str.contains('the new words "checksum", "mismatch"').all()
+
+
+def test_one_template_whose_parameter_recurs_is_a_category():
+    statuses = [f"the server answered with status {200 + 10 * (row % 12)}" for row in range(240)]
+    assert [column.role for column in Encoder().fit({"answer": statuses}).columns_] == ["category"]

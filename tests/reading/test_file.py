@@ -15,7 +15,7 @@ TABLE = b"a,b\n1,x\n2,y\n"
     ("content", "name"),
     [
         (bz2.compress(TABLE, 1), "table.bz2"),
-        (gzip.compress(TABLE), "table.csv"),
+        (gzip.compress(TABLE, mtime=0), "table.csv"),
         (TABLE, "table.csv.gz"),
         (TABLE, "table.json"),
     ],

@@ -49,7 +49,7 @@ class Encoder:
         Columns whose values are codes, whatever they look like.
     embed : bool, str or path, default=False
         Read prose by its meaning, with a text model: True for the default one, or a name on Hugging Face, or a folder.
-        A model that is not on this machine is downloaded. It needs the extra `rarefind[text]`.
+        A model that is not on this machine is downloaded. It needs the extra `text`.
     embed_cache : path, optional
         A file that keeps the texts' embeddings between runs. It can be deleted at any time.
 

@@ -141,7 +141,7 @@ def _scale_of(part: Part, values: np.ndarray) -> Scale | None:
 def _nothing_usable(columns: list[Column], n_rows: int) -> str:
     if n_rows == 1:
         return "the table has only 1 sample (one row); at least two different rows are needed"
-    if all(column.role == "constant" for column in columns):
-        return "all rows of the table are equal; at least two different rows are needed"
     reasons = "; ".join(f'"{column.name}": {column.reason}' for column in columns[:NAMED_COLUMNS])
+    if all(column.role == "constant" for column in columns):
+        return f"all rows of the table count as equal ({reasons}); at least two different rows are needed"
     return f"no column is usable ({reasons}); add a column that varies, or name one with {option('categorical')}"

@@ -124,7 +124,7 @@ class Counts(Column):
         positions = self._positions(own)
         _, means, _ = _moments(own, self.depth)
         z_scores = (means - self._means[positions]) / self._deviations[positions]
-        return f"high in {listed(feature_names(own).gather(np.argsort(-z_scores)[:NAMED_FEATURES]))}", ""
+        return f"high in {listed(feature_names(own).gather(np.argsort(-z_scores)[:NAMED_FEATURES]))}", "lower in those"
 
     def needs_no_check(self, cells: list[Any]) -> bool:
         return any(cells)

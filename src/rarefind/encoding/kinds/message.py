@@ -68,6 +68,8 @@ class Message(Column, Lexicon):
             column, n_templates = cls._fitted(candidate.name, candidate.written)
         if n_templates > 1 or column.key(candidate.sample).drop_nulls().n_unique() > 1:
             return column
+        if np.median(values["count"].to_numpy()) > 1:
+            return None  # its parameter recurs, as in "status 500" or "Store 12", and makes a category
         if values["plain"].str.contains(" ", literal=True).any():
             return Column(candidate.name, "constant", "one message, in which only the parameters vary")
         return None  # numbered files or links, which name their rows
