@@ -63,7 +63,7 @@ def test_an_explanation_is_in_the_tables_own_columns_and_units():
     assert (mass.value, mass.side, mass.closest_value) == (900, "high", 900.01)
     assert mass.share == pytest.approx(3 / 403)
     assert mass.typical == pytest.approx(table["mass"].median())
-    assert explanation[3:] == (402, "odd", 2, 3)
+    assert explanation[3:7] == (402, "odd", 2, 3)
     assert "mass is 900 (0.7% of rows are as high" in explanation.reason
     assert "site is moon" in str(explanation)
 
@@ -154,12 +154,13 @@ def test_an_audit_survives_sorting_rounding_and_deleting_rows():
     assert audit_of(changed, ids).outlook().audit.n_rows == 79
 
 
-def test_an_audit_says_how_many_answers_it_lacks_once_rows_are_added():
+@pytest.mark.parametrize(("n_before", "most_waiting"), [(2700, 25), (1500, 120)])
+def test_an_audit_says_how_many_answers_it_lacks_once_rows_are_added(n_before, most_waiting):
     table = make_payments(3000).drop("kind")
-    ids = audited(table[:2700], 80)
+    ids = audited(table[:n_before], 80)
     discovery = audit_of(table, ids)
     n_waiting = discovery.outlook().audit.n_waiting
-    assert 0 < n_waiting < 25
+    assert 0 < n_waiting < most_waiting
     for row in discovery.ask(n_waiting, goal="audit"):
         discovery.tell(row, "usual")
     assert discovery.outlook().audit.n_rows >= 80

@@ -32,13 +32,20 @@ def answer(discovery, y, n, goal="verify"):
     return rows
 
 
-def assert_covered(discovery, detector, X, y):
+def covered(discovery, detector, X, y):
+    """Whether the range of precision holds the truth, and whether that of recall does."""
     rest = np.setdiff1d(np.arange(len(y)), list(discovery.labels))
     is_alert = detector.predict(X[rest]) != "ok"
     is_positive = y[rest] != "ok"
     quality = detector.quality_
-    assert quality.precision_range[0] <= is_positive[is_alert].mean() <= quality.precision_range[1]
-    assert quality.recall_range[0] <= is_alert[is_positive].mean() <= quality.recall_range[1]
+    return [
+        quality.precision_range[0] <= is_positive[is_alert].mean() <= quality.precision_range[1],
+        quality.recall_range[0] <= is_alert[is_positive].mean() <= quality.recall_range[1],
+    ]
+
+
+def assert_covered(discovery, detector, X, y):
+    assert all(covered(discovery, detector, X, y))
 
 
 @pytest.fixture(scope="module")
@@ -104,8 +111,8 @@ def test_the_stated_chances_count_the_rows(whole_ranks, monkeypatch):
     assert_allclose(np.mean(1 / np.array(chances)), N_ROWS - 32, rtol=0.12)
 
 
-def test_other_goals_changed_answers_and_a_new_class_in_between():
-    X, y = table(1)
+def covered_after_changes(seed):
+    X, y = table(seed)
     y[X[:, 1] > 2] = "leak"
     discovery = started(X, y)
     first = answer(discovery, y, 25)
@@ -117,7 +124,12 @@ def test_other_goals_changed_answers_and_a_new_class_in_between():
         discovery.tell(row, y[row])
     answer(discovery, y, 40)
     assert "leak" in discovery.labels.values()
-    assert_covered(discovery, discovery.detector(), X, y)
+    return covered(discovery, discovery.detector(), X, y)
+
+
+def test_other_goals_changed_answers_and_a_new_class_in_between():
+    n_held = np.sum([covered_after_changes(seed) for seed in range(6)])
+    assert n_held >= 9  # of twelve 90% ranges, fewer hold once in forty times
 
 
 def test_skipping_the_misses_does_not_flatter_recall():

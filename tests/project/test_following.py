@@ -66,10 +66,16 @@ def content_column(frame, rng):
     return str(rng.choice([name for name in frame.columns if name not in (TRUTH, "id")]))
 
 
+def with_names_swapped(frame, rng):
+    measured = [name for name in frame.columns if frame[name].dtype == pl.Float64][:2]
+    return frame.rename(dict(zip(measured, reversed(measured), strict=True)))
+
+
 HARMLESS = {
     "sorted": lambda frame, rng: frame[rng.permutation(len(frame))],
     "one renamed": lambda frame, rng: frame.rename({content_column(frame, rng): f"new {rng.integers(10**9)}"}),
     "all renamed": lambda frame, rng: frame.rename(lambda name: name if name == TRUTH else f"{name}."),
+    "names swapped": with_names_swapped,
     "reordered": lambda frame, rng: frame[:, rng.permutation(frame.width).tolist()],
     "column added": lambda frame, rng: frame.with_columns(extra=rng.random(len(frame))),
     "id-like column added": lambda frame, rng: frame.drop("line_id", strict=False).with_row_index("line_id", 1),

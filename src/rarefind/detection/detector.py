@@ -219,7 +219,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         """scikit-learn's partial dependence holds a column at one value on purpose, and calls the plain methods."""
         if self.allow_broken:
             return
-        findings = batch_findings(self.model_.encoder, table)
+        findings = batch_findings(self.model_, table)
         if allow_what_if:
             findings = [finding for finding in findings if not finding.may_be_what_if]
         refuse_broken(findings)
@@ -252,13 +252,29 @@ def alert_cut(detector: RareDetector) -> float:
     return model.best_cut
 
 
-def batch_findings(encoder: Encoder, table: pl.DataFrame | np.ndarray) -> list[Finding]:
-    """`encoder.check`, but a flood of copies of one row is no broken column, though all its columns are constant."""
-    findings = encoder.check(table)
+def batch_findings(model: Model, table: pl.DataFrame | np.ndarray) -> list[Finding]:
+    """`encoder.check`, in the light of the model and of the batch as a whole.
+
+    An empty column is broken if the model rests on it. A flood of copies of one row is not, though all its columns
+    are constant.
+    """
+    encoder = model.encoder
+    findings = [
+        finding._replace(is_broken=True) if finding.kind == "empty" and _rests_on(model, finding.column) else finding
+        for finding in encoder.check(table)
+    ]
     constant = [finding for finding in findings if finding.kind == "constant"]
     if len(constant) > 1 and len(encoder.distinct_rows(table)[0]) == 1:
         return [finding._replace(is_broken=False) if finding in constant else finding for finding in findings]
     return findings
+
+
+def _rests_on(model: Model, name: str) -> bool:
+    """Whether this column was mostly filled when fitting, and has most of the forest's importance."""
+    [column] = [column for column in model.encoder.columns_ if column.name == name]
+    is_own = np.array([feature.column == name for feature in model.encoder.features_])
+    importance = model.stack.forest.importance
+    return column.gap_share < 0.5 and importance[is_own].sum() > importance[~is_own].sum()
 
 
 def refuse_broken(findings: list[Finding], *, file_row: int | None = None) -> None:

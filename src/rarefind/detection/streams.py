@@ -159,7 +159,7 @@ def _scored_batches(model: Model, cut: float, path: Path, reading: dict[str, Any
             yield from (batch for _, batch in blocks)
     else:
         for frame, notes in read_batches(path, like=model.encoder.spellings(), batch_bytes=BATCH_BYTES, **reading):
-            yield _Batch(assess(model, frame, cut), notes, batch_findings(model.encoder, frame))
+            yield _Batch(assess(model, frame, cut), notes, batch_findings(model, frame))
 
 
 def _pieces(model: Model, folder: Path) -> list[_Piece]:
@@ -188,4 +188,4 @@ def _pieces(model: Model, folder: Path) -> list[_Piece]:
 def _score_piece(model: Model, cut: float, pieces: list[_Piece], position: int, _: int) -> _Batch:
     piece = pieces[position]
     frame = as_frame(piece.file.scan().slice(piece.start, piece.n_rows).collect())
-    return _Batch(assess(model, frame, cut), [], batch_findings(model.encoder, frame))
+    return _Batch(assess(model, frame, cut), [], batch_findings(model, frame))

@@ -10,7 +10,7 @@ import polars as pl
 from rarefind.encoding.sampling import SAMPLE_ROWS, sample_rows
 from rarefind.errors import InputError, option
 from rarefind.frames.formats import UNKNOWN, AmbiguousCell, Format, Typed, place
-from rarefind.frames.name_patterns import CODE_NAME, SERIAL_NAME
+from rarefind.frames.name_patterns import ACCOUNT_NAME, CODE_NAME, SERIAL_NAME
 from rarefind.frames.parsing import type_column
 from rarefind.frames.text import as_text, with_folded
 from rarefind.frames.zones import moved
@@ -107,7 +107,7 @@ class Candidate:
             return False
         if CODE_NAME.search(self.name):
             return True
-        if self.head.min() >= ACCOUNT_NUMBERS and SERIAL_NAME.search(self.name):
+        if self.head.min() >= ACCOUNT_NUMBERS and (SERIAL_NAME.search(self.name) or ACCOUNT_NAME.search(self.name)):
             return True
         if self.head.max() < CARD_NUMBERS[0][0]:
             return False

@@ -90,7 +90,7 @@ def _absent_column(column: Column, n_rows: int) -> Finding | None:
     if column.gap_share**n_rows > CHANCE:
         return None
     message = f'the table has no column "{column.name}", so it counts as empty; {_how_filled(column)}'
-    return Finding(column.name, "empty", message, is_broken=False)
+    return Finding(column.name, "absent", message, is_broken=False)
 
 
 def _check(column: Column, cells: pl.Series, scales: list[Scale | None]) -> Finding | None:

@@ -20,7 +20,7 @@ class Finding(NamedTuple):
     """
 
     column: str
-    kind: Literal["empty", "constant", "unseen", "dates", "units"]
+    kind: Literal["absent", "empty", "constant", "unseen", "dates", "units"]
     message: str
     is_broken: bool
     may_be_what_if: bool = False

@@ -11,6 +11,7 @@ from rarefind.frames.parsing import type_column
 
 RULES = ("", "truth", "number")
 MOST_TRUTH_WORDS = 14  # a column with more values has some that are none
+MOST_OTHER_ANSWERS = 2  # beside yes and no, such as "unknown" and "maybe"
 
 _NUMBER = r"^[-+]?[0-9]+(?:\.[0-9]+)?$"
 
@@ -21,6 +22,10 @@ def choose_rule(plain: pl.Series) -> str:
         truths = _truths(plain)
         may_be_initials = len(plain) > 2 and (plain.str.len_chars() == 1).all()
         if not truths.has_nulls() and truths.n_unique() == min(2, len(plain)) and not may_be_initials:
+            return "truth"
+        words = plain.filter(truths.is_not_null())
+        is_pair = len(words) == truths.drop_nulls().n_unique() == 2 and not words.str.contains("[01]").any()
+        if is_pair and truths.null_count() <= MOST_OTHER_ANSWERS and not may_be_initials:
             return "truth"
     if not plain.str.contains(_NUMBER).any():
         return ""

@@ -10,9 +10,10 @@ from rarefind.frames.clocks import CLOCK, clock_microseconds
 from rarefind.frames.formats import DATE_ORDERS, AmbiguousCell, Format, Typed
 from rarefind.frames.gaps import without
 from rarefind.frames.name_patterns import DATE_NAME
-from rarefind.frames.zones import HOUR, moved
+from rarefind.frames.zones import HOUR, moved, on_clock
 
 # Numbers that suggest dates: a spreadsheet's days from 1990 to 2039, and 20240131.
+LEAST_TICKS = 1e8  # a smaller number is a day
 WRITTEN_DAYS = [(32_874, 51_136), (19_000_101, 21_000_101)]
 # Numbers that are dates once their column is: any spreadsheet day of five digits up to 2099, 20240131, and ticks from
 # 1970 that fall between 1973 and 2096.
@@ -85,12 +86,21 @@ def read_dates(text: pl.Series, hint: Format) -> Typed:
     offsets = _utc_offsets(readings, clock)
     if not hint.format1 and numbers.count():
         clock = clock.fill_null(as_moments(without(numbers, ~_within(numbers, _DATE_NUMBERS))))
+        if hint.learned:  # a model may read another zone's clock, so it has to know that ticks count in UTC
+            offsets = _with_utc_for_ticks(offsets, numbers)
     found = hint._replace(date_order=order)
     if offsets is None or hint.format1:
         return Typed(text, clock, found)
     if hint.zone:
         clock, offsets = moved(clock, offsets, hint.zone)
     return Typed(text, clock, found, offsets)
+
+
+def _with_utc_for_ticks(offsets: pl.Series | None, numbers: pl.Series) -> pl.Series | None:
+    if not (numbers >= LEAST_TICKS).any():
+        return offsets
+    zeros = pl.select(pl.when(numbers >= LEAST_TICKS).then(0)).to_series()
+    return zeros if offsets is None else offsets.fill_null(zeros)
 
 
 def plausible_dates(text: pl.Series, hint: Format) -> pl.Series:
@@ -248,19 +258,26 @@ def _ambiguous(text: pl.Series, row: int, problem: str, orders: tuple[str, ...])
     return AmbiguousCell(text.name, row, text[row], problem, "date_order", orders)
 
 
-def as_moments(numbers: pl.Series) -> pl.Series:
-    """Dates written as numbers, told apart by size: spreadsheet days, 20240131, or ticks from 1970."""
+def as_moments(numbers: pl.Series, zone: str = "") -> pl.Series:
+    """Dates written as numbers, told apart by size: spreadsheet days, 20240131, or ticks from 1970.
+
+    Ticks are instants, and are given on the clock of `zone`. Days have no zone.
+    """
     number = pl.first().cast(pl.Float64)
     compact = pl.lit(None)
-    if (numbers < 1e8).any():  # going through text is slow, and ticks need none of it
+    if (numbers < LEAST_TICKS).any():  # going through text is slow, and ticks need none of it
         compact = number.cast(pl.Int64, strict=False).cast(pl.String).str.to_date("%Y%m%d", strict=False).dt.epoch("us")
     microseconds = (
         pl.when(number < 1e5).then(((number - UNIX_DAY) * 86_400_000).round() * 1e3)  # to the millisecond
-        .when(number < 1e8).then(compact)
+        .when(number < LEAST_TICKS).then(compact)
         .when(number < 1e11).then(number * 1e6)  # seconds
         .when(number < 1e14).then(number * 1e3)  # milliseconds
         .when(number < 1e17).then(number)
         .otherwise(number / 1e3)  # nanoseconds
     )  # fmt: skip
     moments = microseconds.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
-    return numbers.to_frame().select(moments.alias(numbers.name)).to_series()
+    times = numbers.to_frame().select(moments.alias(numbers.name)).to_series()
+    if zone in ("", "UTC"):
+        return times
+    are_ticks = (numbers >= LEAST_TICKS).fill_null(False)
+    return on_clock(times.dt.replace_time_zone("UTC"), zone).zip_with(are_ticks, times)

@@ -145,7 +145,7 @@ class _Linkage:
         self._hint = hint
         self._n_unchanged = n_unchanged
         self._n_records = len(records.cells)
-        self._pairs = _pairs_by_name(records, index)
+        self._pairs = _without_reused_names(_pairs_by_name(records, index), records, index.frame, hint)
         self._id_column = self._pairs.get(records.id_column or "")
         self._id_rows = self._rows_by_id()
         self._vouching = Vouching(self._n_records)
@@ -287,6 +287,21 @@ def _pairs_by_name(records: Records, index: RowIndex) -> dict[str, str]:
     if records.id_column in records.cells.columns and index.id_column and index.id_column not in pairs.values():
         pairs.setdefault(records.id_column or "", index.id_column)
     return pairs
+
+
+def _without_reused_names(pairs: dict[str, str], records: Records, frame: pl.DataFrame, hint: Format) -> dict[str, str]:
+    """A name may have passed to another column: its namesake lacks most of the cells, and another has them."""
+    if len(pairs) * frame.width > MOST_TRIALS:
+        return pairs
+
+    def has_cells(new: str, old: str) -> bool:
+        return bool(_fitting_columns(records.cells[old], {0: Comparable(frame[new], hint)}, 0, 1))
+
+    misfits = [old for old, new in pairs.items() if old != records.id_column and not has_cells(new, old)]
+    taken = {new for old, new in pairs.items() if old not in misfits}
+    free = [name for name in frame.columns if name not in taken]
+    moved = [old for old in misfits if any(has_cells(new, old) for new in free)]
+    return {old: new for old, new in pairs.items() if old not in moved}
 
 
 def _fitting_columns(cells: pl.Series, columns: dict[int, Comparable], position: int, n_old: int) -> dict[int, float]:

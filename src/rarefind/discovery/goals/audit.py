@@ -14,9 +14,11 @@ from rarefind.discovery.goals.protocol import Request, Setting
 from rarefind.discovery.knowledge import Knowledge
 
 CONFIDENCE = 0.95
-# Rows that were added to a table, or edited, leave holes in the sample. Past the first hole, a stretch of at least this
-# many draws that is mostly answered is what is left of an earlier audit, and not chance.
+# Rows that were added to a table, or edited, leave holes in the sample. Past the first hole, a stretch in which the
+# answers outweigh the holes by this many is what is left of an earlier audit, and not chance.
 FEWEST_INTERRUPTED = 10
+CHANCE_MARGIN = 6  # a hole weighs this many times the share of all draws that have an answer,
+LEAST_COST = 0.1  # and at least this, which still knows an audit in a table that has grown severalfold
 
 
 class Audit(NamedTuple):
@@ -65,11 +67,12 @@ class RandomAudit:
         return Audit(n_rows, n_new, bound, self._count_waiting(is_answered, n_rows))
 
     def _count_waiting(self, is_answered: np.ndarray, n_sampled: int) -> int:
-        """The holes in the stretch after the sample in which answered draws most outnumber the others.
+        """The holes in the stretch after the sample where answers are far denser than in the table as a whole.
 
         A point counts at its first draw alone: one answer to a point of many copies is no sign of an audit.
         """
-        steps = np.where(is_answered, 1, -1) * self._is_first
+        cost_of_hole = np.clip(CHANCE_MARGIN * is_answered[self._is_first].mean(), LEAST_COST, 1)
+        steps = np.where(is_answered, 1, -cost_of_hole) * self._is_first
         lead = np.cumsum(steps[n_sampled:])
         if lead.max(initial=0) < FEWEST_INTERRUPTED:
             return 0

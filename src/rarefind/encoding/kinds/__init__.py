@@ -9,6 +9,7 @@ _NAMES = (
     "counts:Counts",
     "vector:Vector",
     "message:Message",
+    "parameters:Parameters",
     "text:Text",
     "embedded:EmbeddedText",
     "identifier:Identifier",

@@ -15,7 +15,7 @@ import polars as pl
 from rarefind.encoding.candidates import MIN_ROWS, NEARLY_ALL, Candidate
 from rarefind.encoding.digests import LEAST_BITS, digest_of, look_up, short_digests, validate_digests
 from rarefind.encoding.display import most_frequent, share_in_words, shown_cells
-from rarefind.encoding.findings import MIN_COMPARED, Finding
+from rarefind.encoding.findings import CHANCE, MIN_COMPARED, Finding
 from rarefind.encoding.histograms import Histogram
 from rarefind.encoding.kinds.protocol import FINGERPRINT, UNSEEN, Column, Feature, Part
 from rarefind.encoding.scaling import Scale
@@ -189,12 +189,16 @@ class Category(Column):
     def needs_no_check(self, cells: list[Any]) -> bool:
         texts = [str(cell) for cell in cells if isinstance(cell, str | int)]
         positions = [self._position_of.get(text) if self.values else self._position_if_simple(text) for text in texts]
+        if self.synonyms == "truth" and len(set(positions)) == 1:
+            return False
         return sum(position is not None and position >= 0 for position in positions) > len(cells) / 2
 
     def check(self, cells: pl.Series, readings: list[pl.Series], scales: list[Scale | None]) -> Finding | None:
         positions = self._positions(cells)
         n_filled = np.count_nonzero(positions != _GAP)
         is_new = positions == _NEW
+        if self.synonyms == "truth" and positions[0] >= 0 and (positions == positions[0]).all():
+            return self._stuck_flag(cells, share=self.counts[positions[0]] / sum(self.counts))
         if n_filled < MIN_COMPARED or self.surprise < ROUTINE or is_new.sum() < NEARLY_ALL * n_filled:
             return None
         new = as_text(cells).filter(is_new).unique(maintain_order=True)
@@ -208,6 +212,14 @@ class Category(Column):
         )
         is_recoded = len(new) >= max(2, min(len(self.counts), MIN_COMPARED) / 2)
         return Finding(self.name, "unseen", message, is_broken=is_recoded and not _PERIOD_NAME.search(self.name))
+
+    def _stuck_flag(self, cells: pl.Series, share: float) -> Finding | None:
+        """A filter or a quiet month may explain it, so this is a note."""
+        if share ** len(cells) > CHANCE:
+            return None
+        [cell] = shown_cells(cells[:1])
+        message = f'column "{self.name}" is "{cell}" in every row, and was in {percent(share)} when fitting'
+        return Finding(self.name, "constant", message, is_broken=False)
 
     def _is_vocabulary(self) -> bool:
         """Whether the values are a few words, which are not expected to give way to others."""

@@ -18,7 +18,7 @@ from rarefind.encoding.kinds.counter import Counter, moves_one_way
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column, Feature, Part
 from rarefind.encoding.scaling import Scale
-from rarefind.frames.dates import WRITTEN_DAYS, as_moments
+from rarefind.frames.dates import LEAST_TICKS, WRITTEN_DAYS, as_moments
 from rarefind.frames.formats import Format, Typed
 from rarefind.frames.name_patterns import DATE_NAME, TIME_NAME
 from rarefind.frames.parsing import type_column
@@ -30,7 +30,6 @@ SAME_TIME = {"hour": 2 * np.pi / 24, "weekday": np.pi / 7}  # an hour, and half 
 # Times counted from 1970, from 2004 to 2039, which leaves out a measurement with an offset of 1e9.
 EPOCHS = [(1_100_000_000 * ticks, 2_200_000_000 * ticks) for ticks in (1, 10**3, 10**6, 10**9)]
 
-LEAST_TICKS = 1e8  # a smaller number is a day, which has no zone
 
 _MOMENTS = (pl.Datetime, pl.Date, pl.Time)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+]\d\d:\d\d)?)?")
@@ -109,11 +108,7 @@ class Date(Parsed):
         """Seconds from 1970 by the column's clock."""
         cells = self.typed(cells)
         if cells.dtype.is_numeric() or cells.null_count() == len(cells):
-            numbers = cells.cast(pl.Float64)
-            cells = as_moments(numbers)
-            if self.zone not in ("", "UTC"):
-                are_ticks = (numbers > LEAST_TICKS).fill_null(False)
-                cells = on_clock(cells.dt.replace_time_zone("UTC"), self.zone).zip_with(are_ticks, cells)
+            cells = as_moments(cells.cast(pl.Float64), self.zone)
         if cells.dtype == pl.Time:
             return cells.to_physical().to_numpy() / 1e9
         if cells.dtype == pl.Date:

@@ -16,6 +16,7 @@ from rarefind.compute.blocks import map_blocks
 from rarefind.encoding.candidates import MIN_ROWS, Candidate
 from rarefind.encoding.digests import digests_of, look_up
 from rarefind.encoding.kinds.category import MAX_READABLE
+from rarefind.encoding.kinds.parameters import Parameters
 from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
 from rarefind.encoding.lexicon import DIGEST_BITS, STATE_WEIGHT, Lexicon, Terms, Weighed, joined
 from rarefind.encoding.masking import distinct_texts, masked, tokens_of
@@ -71,7 +72,7 @@ class Message(Column, Lexicon):
         if np.median(values["count"].to_numpy()) > 1:
             return None  # its parameter recurs, as in "status 500" or "Store 12", and makes a category
         if values["plain"].str.contains(" ", literal=True).any():
-            return Column(candidate.name, "constant", "one message, in which only the parameters vary")
+            return Parameters.of(candidate)
         return None  # numbered files or links, which name their rows
 
     @classmethod
