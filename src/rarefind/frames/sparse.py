@@ -89,7 +89,8 @@ def sparse_text(column: pl.Series) -> pl.Series:
     feature = pl.element().struct.field("feature").cast(pl.String)
     value = pl.element().struct.field("value")
     entry = pl.concat_str(feature, value.cast(pl.String).str.strip_suffix(".0"), separator=_BEFORE_VALUE)
-    entries = column.list.eval(entry.sort_by(value, feature, descending=[True, False]))
+    keyed = column.list.eval(pl.struct(rank=-value.cast(pl.Float64), feature=feature, entry=entry))
+    entries = keyed.list.sort().list.eval(pl.element().struct.field("entry"))  # polars 2.0 fails at sort_by in a list
     return entries.list.join(_BETWEEN_ENTRIES).replace("", None)
 
 
