@@ -42,9 +42,8 @@ class RandomAudit:
         self._is_first[np.unique(self._draws, return_index=True)[1]] = True
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
-        open_draws = self._draws[knowledge.evidence.is_open[self._draws]]
-        _, firsts = np.unique(open_draws, return_index=True)
-        points = open_draws[np.sort(firsts)[: request.n_rows]]
+        is_open = knowledge.evidence.is_open[self._draws]
+        points = self._draws[is_open & self._is_first][: request.n_rows]
         return self._pool.first_row[points].astype(np.intp)
 
     def result(self, knowledge: Knowledge) -> Audit:
