@@ -15,7 +15,7 @@ import polars as pl
 
 from rarefind.cli.app import main
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
+from rarefind.project.view import Answer
 from rarefind.web.server import PageServer
 
 COMMAND = [sys.executable, "-c", "from rarefind.cli.app import main; main()"]

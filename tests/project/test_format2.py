@@ -17,9 +17,9 @@ from workbench import labels_of, saved, sensors
 
 from rarefind.project import database, following
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
 from rarefind.project.sheets import label_sheet, unchecked_export
 from rarefind.project.store import Store, StoreError
+from rarefind.project.view import Answer
 
 FIXTURE = Path(__file__).with_name("version1")
 OLD_LABELS = {0: "fine", 1: "überhitzt", 2: "fine", 3: None, 4: "cold"}

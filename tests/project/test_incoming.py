@@ -8,8 +8,8 @@ from workbench import kind_of, labels_of, saved, sensors
 from rarefind.errors import InputError
 from rarefind.project.incoming import flagged_rows, import_labels
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
 from rarefind.project.sheets import csv_bytes, label_sheet, question_sheet
+from rarefind.project.view import Answer
 
 ROWS, LABELS = [20, 7, 3, 5], ["überhitzt", "=loose", "fine, I think", None]
 EXPECTED = dict(zip(ROWS[:3], LABELS, strict=False))

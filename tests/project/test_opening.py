@@ -8,7 +8,7 @@ from workbench import kind_of, labelled_project, labels_of, saved, sensors
 
 from rarefind.errors import InputError
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
+from rarefind.project.view import Answer
 
 ROWS = (0, 7, 33, 150)
 CHANGES = {

@@ -13,9 +13,9 @@ from workbench import labels_of, saved, sensors
 from rarefind.errors import InputError
 from rarefind.project.incoming import import_labels
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
 from rarefind.project.sheets import csv_bytes, label_sheet, labelled_table, question_sheet
 from rarefind.project.unsaved import unsaved_work
+from rarefind.project.view import Answer
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from workbench import labels_of
 
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
+from rarefind.project.view import Answer
 
 FIXTURE = Path(__file__).with_name("version1")
 LABELS = {0: "fine", 1: "überhitzt", 2: "fine", 3: None, 4: "cold"}

@@ -9,8 +9,8 @@ from workbench import MARKUP, kind_of, labelled_project, saved, sensors
 
 from rarefind.errors import InputError
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
 from rarefind.project.summary import size_range
+from rarefind.project.view import Answer
 from rarefind.report.contrasts import contrasts
 from rarefind.report.document import report_html
 from rarefind.report.quality import ranged, threshold_text

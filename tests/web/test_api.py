@@ -14,7 +14,7 @@ from workbench import COMMAND, Client, labelled_project, labels_of, run, saved, 
 
 from rarefind.errors import InputError
 from rarefind.project.opening import load_project
-from rarefind.project.session import Project
+from rarefind.project.view import ProjectView
 from rarefind.web.api import Api, Fields
 
 
@@ -160,7 +160,7 @@ def test_an_answer_is_saved_while_a_detector_trains(table, monkeypatch):
         is_saved.wait(60)
         raise InputError(f"trained on {len(project.discovery.labels)}")
 
-    monkeypatch.setattr(Project, "detector", slow_detector)
+    monkeypatch.setattr(ProjectView, "detector", slow_detector)
     with serving(labelled_project(table)) as server, Client(server.url) as client, ThreadPoolExecutor() as threads:
         training = threads.submit(client.call, "train")
         assert is_training.wait(60)

@@ -7,7 +7,7 @@ from workbench import MARKUP, kind_of, labelled_project, labels_of, run, saved, 
 
 import rarefind
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
+from rarefind.project.view import Answer
 from rarefind.report.document import report_html
 
 

@@ -10,7 +10,7 @@ from workbench import labels_of, run, saved
 
 from rarefind.frames.sparse import sparse_column
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
+from rarefind.project.view import Answer
 from rarefind.report.document import report_html
 from rarefind.web.views import Views
 

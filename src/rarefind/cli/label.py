@@ -12,7 +12,7 @@ from rarefind.cli.console import printable, progress_bars, stderr
 from rarefind.cli.projects import Flagged, Normal, ProjectFile, open_project
 
 if TYPE_CHECKING:
-    from rarefind.project.session import Project
+    from rarefind.project.view import ProjectView
 
 
 @options.with_table_options
@@ -53,7 +53,7 @@ def command(
         stderr.print(printable(f"{progress(opened)}, saved in {opened.store.path}"))
 
 
-def _serve(project: "Project", port: int, proxy: str | None, *, open_browser: bool) -> None:
+def _serve(project: "ProjectView", port: int, proxy: str | None, *, open_browser: bool) -> None:
     from rarefind.web.server import PageServer
 
     server = PageServer(project, port, proxy)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from rarefind.discovery.advice import Advice
-    from rarefind.project.session import Project
+    from rarefind.project.view import ProjectView
 
 ProjectFile = Annotated[
     Path | None, typer.Option("--project", metavar="FILE", help="Where the labels live.", show_default="TABLE.rarefind")
@@ -41,10 +41,10 @@ def open_project(
     flagged: Path | None = None,
     create: bool = True,
     discover: bool = True,
-) -> "Project":
+) -> "ProjectView":
     """Open the project and print its notes. The columns' roles are printed when they are new or changed.
 
-    Nothing is written until the command calls `Project.save`, so one that fails changes nothing.
+    Nothing is written until the command calls `ProjectView.save`, so one that fails changes nothing.
     """
     from rarefind.project.incoming import flagged_rows
     from rarefind.project.opening import load_project
@@ -76,7 +76,7 @@ def check_place(output: Path | None, table: Path, project: Path | None, **other_
     outputs.check_place(output, table=table, project_file=project_path(table, project), **other_inputs)
 
 
-def check_sheet_loss(output: Path | None, project: "Project", *, force: bool) -> None:
+def check_sheet_loss(output: Path | None, project: "ProjectView", *, force: bool) -> None:
     from rarefind.project.unsaved import unsaved_work
 
     outputs.check_loss(output, lambda path: unsaved_work(project, path), force=force)
@@ -99,7 +99,7 @@ def advised_command(advice: "Advice", table: Path, project: Path | None) -> str:
     return command_line("next", table, project, *choice, "-o", "sheet.csv")
 
 
-def row_name(project: "Project", row: int) -> str:
+def row_name(project: "ProjectView", row: int) -> str:
     """The row's number from 1, and its id if it has one."""
     [row_id] = project.index.ids([row])
     if row_id is None:

@@ -9,7 +9,7 @@ from rarefind.errors import InputError
 
 if TYPE_CHECKING:
     from rarefind.discovery.outlook import ClassSummary
-    from rarefind.project.session import Project
+    from rarefind.project.view import ProjectView
 
 
 @options.with_table_options
@@ -26,7 +26,7 @@ def command(
     opened.save()
 
 
-def print_status(project: "Project") -> None:
+def print_status(project: "ProjectView") -> None:
     from rarefind.project.summary import audit_result, progress, role, size_range
     from rarefind.wording import percent
 
@@ -60,7 +60,7 @@ def print_status(project: "Project") -> None:
         stdout.print(printable(line), soft_wrap=True)
 
 
-def _quality(project: "Project", classes: list["ClassSummary"]) -> str | None:
+def _quality(project: "ProjectView", classes: list["ClassSummary"]) -> str | None:
     """Nothing while there is no class to detect."""
     if all(found.normal for found in classes):
         return None

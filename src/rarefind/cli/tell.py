@@ -14,7 +14,7 @@ from rarefind.errors import InputError
 from rarefind.wording import counted
 
 if TYPE_CHECKING:
-    from rarefind.project.session import Project
+    from rarefind.project.view import ProjectView
 
 SETTINGS = {"ignore_unknown_options": True}  # so that -1 can be a label
 ADVISED_CELLS = 1_000_000  # advice needs the table encoded, which up to this size takes a fraction of a second
@@ -84,7 +84,7 @@ def command(
         _advise(opened, table, project)
 
 
-def _advise(opened: "Project", table: Path, project: Path | None) -> None:
+def _advise(opened: "ProjectView", table: Path, project: Path | None) -> None:
     """Say what to do next, if that is quick. The labels are saved, so nothing here may fail the command."""
     if len(opened.frame) * opened.frame.width > ADVISED_CELLS:
         return
@@ -120,7 +120,7 @@ def _table_needs_encoding(table: Path, project: Path | None, shared: options.Tab
     return False
 
 
-def _position(project: "Project", typed: str) -> int:
+def _position(project: "ProjectView", typed: str) -> int:
     typed = typed.strip()
     is_padded = len(typed) > 1 and typed.startswith("0")  # as an id may be
     if _ROW_NUMBER.fullmatch(typed) and not is_padded:
@@ -132,13 +132,13 @@ def _position(project: "Project", typed: str) -> int:
     raise InputError(f'"{typed}" is not a row; give a number from 1 to {len(project.frame):,}, or a key from `next`')
 
 
-def _forget(project: "Project", row: int) -> str:
+def _forget(project: "ProjectView", row: int) -> str:
     project.forget(row)
     return f"row {row_name(project, row)} has no answer now"
 
 
-def _answer(project: "Project", row: int, label: str | None, note: str | None) -> str:
-    from rarefind.project.session import Answer
+def _answer(project: "ProjectView", row: int, label: str | None, note: str | None) -> str:
+    from rarefind.project.view import Answer
 
     earlier = project.answer_at(row)
     is_new = label is not None and project.history.find_class(label) is None
@@ -152,7 +152,7 @@ def _answer(project: "Project", row: int, label: str | None, note: str | None) -
     return f"row {row_name(project, row)} {said}"
 
 
-def _import(project: "Project", source: Path, column: str, encoding: str | None) -> str:
+def _import(project: "ProjectView", source: Path, column: str, encoding: str | None) -> str:
     from rarefind.project.incoming import import_labels
 
     result = import_labels(project, source, column, encoding)
@@ -164,7 +164,7 @@ def _import(project: "Project", source: Path, column: str, encoding: str | None)
     return said
 
 
-def _rename(project: "Project", old: str, new: str) -> str:
+def _rename(project: "ProjectView", old: str, new: str) -> str:
     old = project.history.known_class(old)
     n_classes = len(project.history.counts)
     new = project.rename(old, new)

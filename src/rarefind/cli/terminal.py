@@ -13,7 +13,7 @@ from rarefind.wording import shortened
 
 if TYPE_CHECKING:
     from rarefind.discovery.terms import TextFinding
-    from rarefind.project.session import Project
+    from rarefind.project.view import ProjectView
 
 FIRST_COLUMNS = 10  # with the classes and the prompt, they fit 24 lines
 CELL_CHARACTERS = 60  # a line or two; /all shows the whole cell
@@ -28,7 +28,7 @@ Type a class's key or name, or the name of a new class. Or:
 
 
 class Terminal:
-    def __init__(self, project: "Project", goal: str = "auto") -> None:
+    def __init__(self, project: "ProjectView", goal: str = "auto") -> None:
         self._project = project
         self._goal = goal
         self._like: str | None = None
@@ -176,7 +176,7 @@ class Terminal:
         return typed
 
     def _answer(self, row: int, label: str | None) -> None:
-        from rarefind.project.session import Answer
+        from rarefind.project.view import Answer
 
         is_new = label is not None and not self._project.history.find_class(label)
         self._project.record([Answer(row, label, self._notes.get(row))])

@@ -13,7 +13,7 @@ from rarefind.errors import InputError
 if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector
     from rarefind.learning.labels import Label
-    from rarefind.project.session import Project
+    from rarefind.project.view import ProjectView
 
 AlertRate = Annotated[
     float | None,
@@ -83,7 +83,7 @@ def command(
     stderr.print(f"Wrote {printable(output)}. {WHAT_A_MODEL_HOLDS}")
 
 
-def _set_roles(project: "Project", normal: list[str]) -> dict[str, list[str]]:
+def _set_roles(project: "ProjectView", normal: list[str]) -> dict[str, list[str]]:
     """Where no class is normal, `normal` may be a new name for the unlabelled rows, which is returned as an option."""
     if not normal:
         return {}

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from rarefind.frames.text import as_text
-from rarefind.project.session import Project
+from rarefind.project.view import ProjectView
 
 
-def written_cells(project: Project, column: str, rows: Sequence[int] | None = None) -> pl.Series:
+def written_cells(project: ProjectView, column: str, rows: Sequence[int] | None = None) -> pl.Series:
     """The cells of these rows, or of all. They keep their type unless the column has such words, and are then text."""
     cells = project.frame[column]
     if rows is not None:
@@ -21,6 +21,6 @@ def written_cells(project: Project, column: str, rows: Sequence[int] | None = No
     return as_text(cells).zip_with(words.is_null(), words)
 
 
-def cell_texts(project: Project, rows: Sequence[int], column: str) -> list[str | None]:
+def cell_texts(project: ProjectView, rows: Sequence[int], column: str) -> list[str | None]:
     """Each cell's whole text, and None for a gap."""
     return as_text(written_cells(project, column, rows)).to_list()

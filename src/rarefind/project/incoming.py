@@ -10,7 +10,7 @@ from rarefind.errors import InputError, option
 from rarefind.frames.text import as_text, folded
 from rarefind.learning.labels import read_labels
 from rarefind.project.returned import ReturnedSheet, read_filled_sheet
-from rarefind.project.session import Answer, Orphan, Project
+from rarefind.project.view import Answer, Orphan, ProjectView
 from rarefind.wording import counted
 
 
@@ -20,7 +20,7 @@ class Import(NamedTuple):
     notes: list[str]
 
 
-def import_labels(project: Project, path: Path, column: str = "label", encoding: str | None = None) -> Import:
+def import_labels(project: ProjectView, path: Path, column: str = "label", encoding: str | None = None) -> Import:
     """Save the labels and notes in a file as one action, or none of them if any cannot be matched to a row."""
     sheet = read_filled_sheet(project, path, column, encoding)
     if sheet.column(column) is None:
@@ -77,7 +77,7 @@ def given_answers(sheet: ReturnedSheet, column: str) -> tuple[dict[int, Answer],
     return answers, orphans
 
 
-def flagged_rows(project: Project, path: Path) -> np.ndarray:
+def flagged_rows(project: ProjectView, path: Path) -> np.ndarray:
     """The rows that `rarefind score` flagged as unknown, the most novel first."""
     sheet = ReturnedSheet(project, path)
     flags = sheet.column("unknown")

@@ -13,8 +13,8 @@ from rarefind.frames.formats import Format
 from rarefind.project.offers import is_outdated
 from rarefind.project.old_keys import earlier_keys
 from rarefind.project.row_index import json_cells
-from rarefind.project.session import Project
 from rarefind.project.store import SUFFIX, Store, project_path
+from rarefind.project.view import ProjectView
 from rarefind.reading.address import POSTGRESQL, Address
 from rarefind.reading.options import columns_as_written
 from rarefind.reading.table import load_table
@@ -34,11 +34,11 @@ def load_project(
     create: bool = True,
     discover: bool = True,
     hold: bool = False,
-) -> Project:
+) -> ProjectView:
     """Options that are given replace remembered ones; an empty one clears.
 
     Nothing is created or remembered unless the table can be used. With `hold`, nothing at all is written until
-    `Project.save`, so that a command that fails changes nothing. Without `discover` the table is not encoded until
+    `ProjectView.save`, so that a command that fails changes nothing. Without `discover` the table is not encoded until
     questions are asked, which is quicker for a command that asks none.
     """
     store = Store(project_path(table, path))
@@ -56,7 +56,7 @@ def load_project(
         frame, notes = loaded
         layout = {"reading": reading, "roles": roles, "columns": frame.columns}
         layouts = [layout, *(other for other in reversed(settings.get("layouts", [])) if other != layout)]
-        project = Project(
+        project = ProjectView(
             store,
             frame,
             table.name,
@@ -93,7 +93,7 @@ def _no_project(table: Path, path: Path) -> InputError:
     return InputError(f"{missing}; start with `rarefind label`, or name an earlier project with {option('project')}")
 
 
-def _changes(project: Project) -> list[str]:
+def _changes(project: ProjectView) -> list[str]:
     """What has become of the answered rows since they were answered."""
     notes = []
     n_gone = sum(answer.label is not None for answer in project.orphans)

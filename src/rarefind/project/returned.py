@@ -10,9 +10,9 @@ from rarefind.frames.convert import plain_name
 from rarefind.frames.text import as_text
 from rarefind.project.linkage import NO_ROW, Records, as_rows, link
 from rarefind.project.row_index import as_json, json_cells
-from rarefind.project.session import Orphan, Project
 from rarefind.project.sheets import EXPORT_COLUMNS, OWN_COLUMNS, exported_id_name, sheet_name
 from rarefind.project.store import Entry, KeptRow
+from rarefind.project.view import Orphan, ProjectView
 from rarefind.reading.table import load_table
 
 KEY_PATTERN = "^r[0-9a-f]{16}$"
@@ -30,7 +30,7 @@ class ReturnedSheet:
         Whether it has rarefind's keys; and whether, without them, it has every column of the table.
     """
 
-    def __init__(self, project: Project, path: Path, encoding: str | None = None) -> None:
+    def __init__(self, project: ProjectView, path: Path, encoding: str | None = None) -> None:
         self.project = project
         self.path = path
         self.frame, self.notes = load_table(path, text=True, encoding=encoding)
@@ -188,7 +188,7 @@ class ReturnedSheet:
         raise InputError(f"{self.place(line)}{value} {fault}; correct or remove that row{more}. Nothing was saved")
 
 
-def read_filled_sheet(project: Project, path: Path, column: str, encoding: str | None = None) -> ReturnedSheet:
+def read_filled_sheet(project: ProjectView, path: Path, column: str, encoding: str | None = None) -> ReturnedSheet:
     """A sheet with what was typed into it as it was typed, or else an error that asks for its encoding.
 
     Excel saves CSV in the computer's code page without saying which, and a few class names are too little to tell.

@@ -15,8 +15,8 @@ from rarefind.frames.writing import write_csv
 from rarefind.project.cells import written_cells
 from rarefind.project.history import History
 from rarefind.project.row_index import json_cells
-from rarefind.project.session import Project
 from rarefind.project.store import Entry, KeptRow, Store
+from rarefind.project.view import ProjectView
 from rarefind.wording import shortened
 
 OWN_COLUMNS = ("row", "key", "reason", "label", "note")
@@ -33,7 +33,7 @@ class _Line(NamedTuple):
     cells: str | None = None
 
 
-def question_sheet(project: Project, rows: Sequence[int]) -> pl.DataFrame:
+def question_sheet(project: ProjectView, rows: Sequence[int]) -> pl.DataFrame:
     """`row`, `key`, the id, `reason`, the other cells, and an empty `label`. It is cut to a readable size."""
     explanations = [project.discovery.explain(row) for row in rows]
     id_column = project.index.id_column
@@ -52,7 +52,7 @@ def question_sheet(project: Project, rows: Sequence[int]) -> pl.DataFrame:
     )
 
 
-def label_sheet(project: Project, *, skipped: bool = False) -> pl.DataFrame:
+def label_sheet(project: ProjectView, *, skipped: bool = False) -> pl.DataFrame:
     """One line an answer: the rows of the table in the order answered, then those that are gone."""
     rows = list(project.answers)
     lines = []
@@ -73,7 +73,7 @@ def unchecked_export(store: Store, *, skipped: bool = False) -> pl.DataFrame:
     return _answer_sheet(lines, store.settings().get("id_column"), skipped)
 
 
-def labelled_table(project: Project) -> pl.DataFrame:
+def labelled_table(project: ProjectView) -> pl.DataFrame:
     """The whole table with a `label` column, which is empty where there is none. Identical rows share theirs."""
     labels = [answer.label for answer in project.answers.values()]
     keys = project.index.keys(list(project.answers))
@@ -110,7 +110,7 @@ def exported_id_name(id_column: str) -> str:
     return sheet_name(id_column)
 
 
-def _shown_columns(project: Project, rankings: list[list[str]]) -> list[str]:
+def _shown_columns(project: ProjectView, rankings: list[list[str]]) -> list[str]:
     """The columns but for the id. Of too many, each row's most telling one, then each row's second, and so on."""
     by_rank = chain.from_iterable(zip_longest(*(ranking[:MOST_COLUMNS] for ranking in rankings)))
     unused = [column.name for column in project.columns if not column.is_used]

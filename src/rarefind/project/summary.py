@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from rarefind.project.session import Project
+from rarefind.project.view import ProjectView
 from rarefind.wording import counted, listed, percent
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rarefind.discovery.outlook import ClassSummary
 
 
-def progress(project: Project) -> str:
+def progress(project: ProjectView) -> str:
     labels = [answer.label for answer in project.answers.values() if answer.label is not None]
     n_skipped = len(project.answers) - len(labels)
     given = f"{counted(len(labels), 'label')} in {counted(len({*labels}), 'class')}" if labels else "no labels yet"

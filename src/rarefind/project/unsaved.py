@@ -10,12 +10,12 @@ from rarefind.learning.labels import ClassNames
 from rarefind.project.history import History
 from rarefind.project.incoming import given_answers
 from rarefind.project.returned import ReturnedSheet, read_filled_sheet
-from rarefind.project.session import Project
 from rarefind.project.store import TIME_FORMAT, Entry
+from rarefind.project.view import ProjectView
 from rarefind.wording import counted, listed
 
 
-def unsaved_work(project: Project, path: Path) -> str | None:
+def unsaved_work(project: ProjectView, path: Path) -> str | None:
     """What the file holds that the project lacks, in words that can follow "holds"; `None` if it is safe to lose.
 
     Only a sheet or an export of this table can be safe. A file that cannot be read is never taken for empty.

@@ -15,7 +15,7 @@ from rarefind.discovery.terms import key_terms
 from rarefind.errors import InputError
 from rarefind.project import summary
 from rarefind.project.cells import cell_texts
-from rarefind.project.session import Project
+from rarefind.project.view import ProjectView
 from rarefind.report.colours import class_colours
 from rarefind.report.contrasts import Contrast, contrasts
 from rarefind.report.curves import discovery_curves, workload_curves
@@ -53,7 +53,7 @@ class DetectorSection(NamedTuple):
     workloads: list[list[str]] | None = None
 
 
-def report_html(project: Project) -> str:
+def report_html(project: ProjectView) -> str:
     discovery = project.discovery
     labels = discovery.labels
     if not labels:
@@ -111,7 +111,7 @@ def report_html(project: Project) -> str:
     )
 
 
-def _detector_section(project: Project, classes: list[ClassSummary]) -> DetectorSection:
+def _detector_section(project: ProjectView, classes: list[ClassSummary]) -> DetectorSection:
     detector = project.detector()
     section = DetectorSection(
         quality=describe_detector(detector, guessed_roles(classes)),
@@ -125,7 +125,7 @@ def _detector_section(project: Project, classes: list[ClassSummary]) -> Detector
     return section._replace(picture=picture, workloads=workloads(curve, quality.n_alerts))
 
 
-def _examples(project: Project, rows: list[int], telling: list[Contrast]) -> list[list[str | None]]:
+def _examples(project: ProjectView, rows: list[int], telling: list[Contrast]) -> list[list[str | None]]:
     used = [column.name for column in project.columns if column.is_used]
     names = [*dict.fromkeys([*(contrast.column for contrast in telling), *used])][:EXAMPLE_COLUMNS]
     names = [*filter(None, [project.index.id_column]), *names]

@@ -19,9 +19,9 @@ from starlette.staticfiles import StaticFiles
 from rarefind import report
 from rarefind.errors import InputError
 from rarefind.project.history import note_text
-from rarefind.project.session import Answer, Project
 from rarefind.project.sheets import csv_bytes, label_sheet
 from rarefind.project.store import StoreError
+from rarefind.project.view import Answer, ProjectView
 from rarefind.web.views import FIRST_COLUMNS, Json, Views
 
 MAX_SHOWN = 2000  # columns or answers in one reply
@@ -70,7 +70,7 @@ Call = Callable[[Fields], Json | bytes]
 class Api:
     """Saving and asking are separate requests, so an answer is confirmed even if the next question fails."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectView) -> None:
         self._project = project
         self._views = Views(project)
         self._lock = threading.Lock()
@@ -209,7 +209,7 @@ class Api:
         return locked
 
     @contextmanager
-    def _snapshot(self) -> Iterator[Project]:
+    def _snapshot(self) -> Iterator[ProjectView]:
         """The project as it is now, for slow work during which answers must go on being saved."""
         with self._slow_lock:
             with self._lock:

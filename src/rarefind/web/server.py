@@ -8,7 +8,7 @@ import socket
 import uvicorn
 
 from rarefind.errors import InputError
-from rarefind.project.session import Project
+from rarefind.project.view import ProjectView
 from rarefind.web.api import Api
 from rarefind.web.guard import SECRET_BYTES, Guard, Proxy
 
@@ -18,7 +18,7 @@ HOST = "127.0.0.1"
 class PageServer:
     """Holds its port from the start, so a browser sent to `url` waits for `run` and is never turned away."""
 
-    def __init__(self, project: Project, port: int = 0, proxy: str | None = None) -> None:
+    def __init__(self, project: ProjectView, port: int = 0, proxy: str | None = None) -> None:
         """`proxy` is the address at which a forwarding proxy shows the port, for which it may have "{port}"."""
         try:
             self._socket = socket.create_server((HOST, port))

@@ -14,8 +14,8 @@ from rarefind.discovery.terms import Template, TextFinding, key_terms, suggested
 from rarefind.frames.convert import plain_name
 from rarefind.project.cells import cell_texts
 from rarefind.project.history import History, describe
-from rarefind.project.session import Project
 from rarefind.project.summary import audit_result, lack_of_labels, progress, size_range
+from rarefind.project.view import ProjectView
 from rarefind.report.colours import class_colours
 from rarefind.report.histograms import Histograms
 from rarefind.report.marking import marked_parts
@@ -30,7 +30,7 @@ Json = dict[str, Any]
 
 
 class Views:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectView) -> None:
         self._project = project
         self._histograms = Histograms(project.frame, project.columns)
 

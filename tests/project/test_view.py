@@ -5,8 +5,8 @@ from workbench import kind_of, labelled_project, labels_of, saved, sensors
 
 from rarefind.errors import InputError
 from rarefind.project.opening import load_project
-from rarefind.project.session import Answer
 from rarefind.project.sheets import label_sheet, labelled_table, question_sheet
+from rarefind.project.view import Answer
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ class Orphan(NamedTuple):
     kept: KeptRow
 
 
-class Project:
+class ProjectView:
     """One process's view of a table and its labels. It is not thread-safe.
 
     Every change goes to the store first and is read back from there, like the changes of other processes.
@@ -167,7 +167,7 @@ class Project:
         n_draws = sum(is_draw(answer.offer, len(self.frame)) for answer in labelled)
         return n_draws >= FEWEST_DRAWS or len(labelled) == len(self.frame)
 
-    def snapshot(self) -> "Project":
+    def snapshot(self) -> "ProjectView":
         """A copy that another thread can read while this project takes more answers. It shares the encoded table."""
         from rarefind.discovery.loop import Discovery
 
