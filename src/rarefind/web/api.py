@@ -4,8 +4,8 @@ import json
 import logging
 import tempfile
 import threading
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,8 @@ from rarefind.project.history import note_text
 from rarefind.project.sheets import csv_bytes, label_sheet
 from rarefind.project.store import StoreError
 from rarefind.project.view import Answer, ProjectView
-from rarefind.web.views import FIRST_COLUMNS, Json, Views
+from rarefind.web.row_view import FIRST_COLUMNS, Json
+from rarefind.web.views import Views
 
 MAX_SHOWN = 2000  # columns or answers in one reply
 RECENT_ANSWERS = 30  # more than the page's History shows without scrolling
@@ -70,22 +71,48 @@ Call = Callable[[Fields], Json | bytes]
 class Api:
     """Saving and asking are separate requests, so an answer is confirmed even if the next question fails."""
 
-    def __init__(self, project: ProjectView) -> None:
+    def __init__(self, project: ProjectView, lock: AbstractContextManager[Any] | None = None) -> None:
+        """`lock` is held whenever the project is used, for a caller who uses it too."""
         self._project = project
         self._views = Views(project)
-        self._lock = threading.Lock()
+        self._lock = lock or threading.RLock()
         self._slow_lock = threading.Lock()  # for training and the report, which work on a snapshot
         self._model: bytes | None = None
-
-    def application(self, prefix: str) -> Starlette:
         reads = self.table, self.state, self.question, self.row, self.overview, self.find, self.needs
         changes = self.answer, self.note, self.forget, self.undo, self.rename, self.mark
-        calls = {call.__name__: self._locked(call) for call in (*reads, *changes, self.labels, self.model)}
-        calls |= {"report": self.report, "train": self.train}
-        routes = [Route(f"/api/{name}", _endpoint(name, call), methods=["POST"]) for name, call in calls.items()]
+        self._calls = {call.__name__: self._locked(call) for call in (*reads, *changes, self.labels, self.model)}
+        self._calls |= {"report": self.report, "train": self.train}
+
+    def call(self, name: str, body: bytes) -> tuple[int, Json | bytes]:
+        """Answer a request, whatever has carried it: an HTTP status, and the result or `{"error": message}`.
+
+        Any thread may call this. `body` is a JSON object.
+        """
+        if name not in self._calls:
+            return 404, {"error": f"there is no request named {name!r}"}
+        try:
+            return 200, self._calls[name](Fields(body))
+        except StoreError as error:
+            return 507, {"error": str(error)}
+        except InputError as error:
+            return 400, {"error": str(error)}
+        except Exception as error:  # the page shows it, and labelling can go on
+            logging.getLogger(__name__).exception("%s failed", name)
+            return 500, {"error": f"{type(error).__name__}: {error}"}
+
+    def application(self, prefix: str) -> Starlette:
+        """The calls and the page's files over HTTP."""
+
+        async def respond(request: Request) -> Response:
+            status, result = await run_in_threadpool(self.call, request.path_params["name"], await request.body())
+            if isinstance(result, bytes):
+                return Response(result, status, media_type="application/octet-stream")
+            return JSONResponse(result, status)
+
+        calls = Route("/api/{name}", respond, methods=["POST"])
         page = Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
         theme = Route("/theme.css", lambda request: FileResponse(Path(report.__file__).with_name("theme.css")))
-        return Starlette(routes=[Mount(prefix, routes=[*routes, theme, page])])
+        return Starlette(routes=[Mount(prefix, routes=[calls, theme, page])])
 
     def warm_up(self) -> None:
         """Do the work on the table now, while the terminal can show its progress."""
@@ -216,22 +243,3 @@ class Api:
                 self._project.refresh()
                 snapshot = self._project.snapshot()
             yield snapshot
-
-
-def _endpoint(name: str, call: Call) -> Callable[[Request], Awaitable[Response]]:
-    def respond(body: bytes) -> Response:
-        try:
-            result = call(Fields(body))
-        except InputError as error:
-            return JSONResponse({"error": str(error)}, 507 if isinstance(error, StoreError) else 400)
-        except Exception as error:  # the page shows it, and labelling can go on
-            logging.getLogger(__name__).exception("%s failed", name)
-            return JSONResponse({"error": f"{type(error).__name__}: {error}"}, 500)
-        if isinstance(result, bytes):
-            return Response(result, media_type="application/octet-stream")
-        return JSONResponse(result)
-
-    async def endpoint(request: Request) -> Response:
-        return await run_in_threadpool(respond, await request.body())
-
-    return endpoint
