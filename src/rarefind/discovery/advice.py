@@ -2,7 +2,8 @@
 
 The order is that of the job. Discovery comes first, then a few more rows of each class of interest, since nothing can
 be learned from one. Refining then takes turns with discovery for as long as new classes are likely. Verifying comes
-once the detector has taken shape, and training when nothing is left to advise.
+once the detector has taken shape, and training when nothing is left to advise. Only the batch's questions count,
+so each new batch starts with discovery again, and is measured by its own draws.
 
 The numbers were set by hand, and checked by the macro-F1 after 200 labels: `python -m benchmarks goals.advice`.
 """
@@ -63,7 +64,8 @@ def advise(knowledge: Knowledge, forecast: Forecast, has_run_dry: Callable[[Labe
                 name = shortened(str(label), NAME_LENGTH)
                 return Advice("collect", label, f'Collect more of "{name}": it has {counted(counts[label], "label")}.')
 
-    n_to_refine = min(max(REFINED_PER_CLASS * len(classes), FEWEST_REFINED), MOST_REFINED) - asked["refine"]
+    n_unrefined = sum(knowledge.earlier_counts[label] < REFINED_PER_CLASS for label in classes)
+    n_to_refine = min(max(REFINED_PER_CLASS * n_unrefined, FEWEST_REFINED), MOST_REFINED) - asked["refine"]
     if n_to_refine > 0:
         if is_searching and _is_turn_to_discover(asked, forecast.chance):
             return _discover(forecast)

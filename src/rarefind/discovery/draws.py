@@ -24,7 +24,7 @@ def random_order(pool: Pool, seed: int) -> np.ndarray:
     """The points of the first rows in a random order. A point with duplicates may come several times."""
     priorities = point_digests(pool, seed)
     points = np.arange(len(priorities))
-    if len(points) < pool.n_rows:
+    if np.any(pool.counts != 1):
         points = np.repeat(points, pool.counts)
         starts = np.cumsum(pool.counts) - pool.counts
         copy_numbers = np.arange(pool.n_rows) - starts[points]
@@ -40,7 +40,7 @@ def point_digests(pool: Pool, seed: int) -> np.ndarray:
     used = {feature.column for feature in pool.features}
     cells = pl.DataFrame([column for column in pool.frame if column.name in used])
     salts = [_salt(name, seed) for name in cells.columns]
-    blocks = map_blocks(_digest, cells, salts, n_items=pool.n_rows, block_size=BLOCK_ROWS, local=True)
+    blocks = map_blocks(_digest, cells, salts, n_items=len(cells), block_size=BLOCK_ROWS, local=True)
     return np.concatenate([digests for _, digests in blocks])[pool.first_row]
 
 

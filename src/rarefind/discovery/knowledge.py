@@ -1,5 +1,6 @@
 """What the answers so far say about a table."""
 
+from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from rarefind.learning.answers import Answers
 from rarefind.learning.labels import UNLABELED, Label
 from rarefind.learning.roles import normal_classes
 from rarefind.wording import listed
+
+FEWEST_EARLIER = 200  # unlabelled rows, which give a class's share to within about 0.03
 
 
 class Draw(NamedTuple):
@@ -44,20 +47,39 @@ class Knowledge:
         return [*self.answers.labels, *self.answers.skipped]
 
     @cached_property
+    def labeled_rows(self) -> np.ndarray:
+        """The rows behind `evidence.labeled`."""
+        return np.array(list(self.answers.labels), np.intp)
+
+    @cached_property
+    def earlier_counts(self) -> Counter[Label]:
+        """Each class's labels on rows outside the batch."""
+        return Counter(label for row, label in self.answers.labels.items() if row not in self.pool.batch)
+
+    @cached_property
+    def first_labels(self) -> np.ndarray:
+        """For each class that no earlier row has, where its first label stands in `evidence`."""
+        _, firsts = np.unique(self.evidence.labeled[1], return_index=True)
+        is_new = np.array([label not in self.earlier_counts for label in self.evidence.names], bool)
+        return firsts[is_new]
+
+    @cached_property
     def evidence(self) -> Evidence:
         names = self.answers.classes
         code_of = {label: code for code, label in enumerate(names)}
         classes = [code_of[label] for label in self.answers.labels.values()]
         classes += [PENDING] * len(self.answers.skipped)
         points = self.pool.point_of[np.array(self.answered_rows, np.intp)].astype(np.intp)
-        is_open = np.ones(len(self.pool.counts), bool)
+        is_open = self.pool.counts > 0
         is_open[points] = False
         return Evidence(points, np.array(classes, np.intp), names, is_open)
 
     def goal_of(self, row: int) -> str | None:
-        """The goal of the question that a row answered; None if its answer was imported, or given unasked."""
+        """The goal of the question that a row answered; None if it is earlier, or was answered unasked."""
         offer = self.answers.offers.get(row)
-        return None if offer is None else offer.goal
+        if offer is None or row not in self.pool.batch:
+            return None
+        return offer.goal
 
     @cached_property
     def goals(self) -> list[str | None]:
@@ -66,11 +88,11 @@ class Knowledge:
 
     @cached_property
     def draws(self) -> list[Draw]:
-        """The verifying draws, in the order answered."""
+        """The batch's verifying draws, in the order answered."""
         return [
             Draw(row, self.answers.labels.get(row), offer.detail["chance"], offer.detail["rank"])
             for row, offer in self.answers.offers.items()
-            if offer.goal == "verify" and offer.detail
+            if self.goal_of(row) == "verify" and offer.detail
         ]
 
     def listed_classes(self) -> str:
@@ -94,9 +116,14 @@ class Knowledge:
     def _guessed_normal(self) -> list[Label]:
         pool = self.pool
         points, classes = self.evidence.labeled
-        sample, sample_weights = pool.sample
+        sample, sample_weights = pool.whole.sample
+        label_weights = pool.whole.rows_behind(self.labeled_rows)
+        if self.earlier_counts and np.delete(pool.earlier_counts, points).sum() >= FEWEST_EARLIER:
+            # Judged by the earlier rows, a class of interest stays one when it floods the batch.
+            sample, sample_weights = pool.earlier_sample
+            label_weights *= np.maximum(pool.earlier_counts[points], 1) / pool.whole.counts[points]
         is_unlabeled = ~np.isin(sample, points)
         view = pool.compact[np.append(points, sample[is_unlabeled])]
         codes = np.append(classes, np.full(np.count_nonzero(is_unlabeled), UNLABELED))
-        weights = np.append(pool.rows_behind(points), sample_weights[is_unlabeled])
+        weights = np.append(label_weights, sample_weights[is_unlabeled])
         return normal_classes(self.evidence.names, codes, view, weights)

@@ -51,6 +51,9 @@ class Discovery:
         the extra `text`.
     labels : mapping of row to label, optional
         Earlier answers to start from.
+    since : int, optional
+        The rows from this position on are a new batch. Questions, class sizes, the outlook and the detector's figures
+        are about those alone. The earlier rows show what is not new, and their labels still count and train.
     normal : list of labels, optional
         The classes that are normal; the rest are of interest. By default a class is of interest
         unless it has a name such as "normal" or is plainly the bulk of the table.
@@ -81,6 +84,7 @@ class Discovery:
         categorical: Iterable[str] = (),
         embed: Embed = False,
         labels: Mapping[int, Label] | None = None,
+        since: int | None = None,
         normal: Iterable[Label] | None = None,
         cache: str | Path | None = None,
         random_state: int | None = 0,
@@ -93,12 +97,14 @@ class Discovery:
         self._seed = _as_seed(random_state)
         self._normal = None if normal is None else {as_label(label) for label in _as_list(normal)}
         if isinstance(data, Pool):
+            if since is not None:
+                raise InputError("a Pool has its batch already; leave out since=")
             self.pool = data
         else:
             frame, id = with_index(data, id)
             embed_cache = None if cache is None else f"{cache}.embeddings"
             encoder = Encoder(ignore=ignore, id=id, categorical=categorical, embed=embed, embed_cache=embed_cache)
-            self.pool = Pool(frame, encoder)
+            self.pool = Pool(frame, encoder, batch=_as_batch(since, len(frame)))
         self._flagged = np.empty(0, np.intp)
         self.clear()
         if labels is not None:
@@ -281,8 +287,9 @@ class Discovery:
 
     def _as_row(self, row: object) -> int:
         position = _as_integer(row, "a row")
-        if not 0 <= position < self.pool.n_rows:
-            raise InputError(f"there is no row {position}; the rows are 0 to {self.pool.n_rows - 1}")
+        n_rows = len(self.pool.frame)
+        if not 0 <= position < n_rows:
+            raise InputError(f"there is no row {position}; the rows are 0 to {n_rows - 1}")
         return position
 
     def _as_class(self, label: object) -> Label:
@@ -300,6 +307,15 @@ def _as_integer(value: Any, what: str) -> int:
         return operator.index(value)
     except TypeError:
         raise InputError(f"{what} must be one integer, not {value!r}") from None
+
+
+def _as_batch(since: Any, n_rows: int) -> range | None:
+    if since is None:
+        return None
+    start = _as_integer(since, "since")
+    if not 0 <= start < n_rows:
+        raise InputError(f"since is the position of the new batch's first row, from 0 to {n_rows - 1}, and not {start}")
+    return range(start, n_rows)
 
 
 def _as_seed(random_state: Any) -> int:

@@ -30,7 +30,8 @@ GROUP_CHANCE = 0.2  # the least that is stated while a group has no answer
 class ClassSummary(NamedTuple):
     """A known class. `found_at` counts the labels up to its first one.
 
-    The classes' `estimated_rows` add up to the table. `estimated_range` holds the true number nine times in ten.
+    The classes' `estimated_rows` add up to the table, or to its latest batch. `estimated_range` holds the true
+    number nine times in ten.
     """
 
     label: Label
@@ -106,9 +107,11 @@ def chance_by_history(knowledge: Knowledge) -> float:
     if not evidence.names:
         return 1.0
     is_counted = np.array([goal == "discover" for goal in knowledge.goals])
-    _, firsts = np.unique(evidence.classes, return_index=True)
-    is_counted[firsts] = True
+    is_counted[knowledge.first_labels] = True
     classes = evidence.classes[is_counted & (evidence.classes != PENDING)]
+    if knowledge.earlier_counts:  # together they are like a table's first class, which is no find
+        is_new = np.isin(classes, evidence.classes[knowledge.first_labels])
+        classes = np.append(-1, np.where(is_new, classes, -1))
     signals = history_signals(classes, len(classes) + n_open)
     learned = as_chance(shipped("outlook").score(signals)[0])
     n_since_last_find = np.exp(signals["since_last_find"])

@@ -13,6 +13,7 @@ from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.message import Message
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.views import robust_view
+from rarefind.errors import InputError
 from rarefind.neighbors.duplicates import distinct_rows
 
 SAMPLE_CELLS = 1_000_000  # a pass over this many takes about a millisecond
@@ -35,19 +36,29 @@ class Texts(NamedTuple):
 class Pool:
     """The distinct rows of a table, in order of first appearance.
 
+    `batch` is the stretch of the frame that questions and figures are about, by default all of it. The other rows came
+    earlier: they have points, and may have labels, but nothing here counts them.
+
     Attributes
     ----------
+    n_rows : int
+        In the batch.
     first_row, counts : ndarray of shape (n_points,)
-        Each point's first row, and the number of rows that equal it in every column in use, but for the parameters of
-        machine text. A label belongs to its row alone.
-    point_of : ndarray of shape (n_rows,)
+        Each point's first row, in the batch if it has one there, and the number of the batch's rows that equal it in
+        every column in use, but for the parameters of machine text. A label belongs to its row alone.
+    point_of : ndarray of shape (len(frame),)
     matrix : ndarray of shape (n_points, n_features)
         The encoded points. `features` and `is_indicator` describe its columns.
     """
 
-    def __init__(self, frame: pl.DataFrame, encoder: Encoder) -> None:
+    def __init__(self, frame: pl.DataFrame, encoder: Encoder, *, batch: range | None = None) -> None:
+        if batch is None:
+            batch = range(len(frame))
+        elif batch.step != 1 or not 0 <= batch.start < batch.stop <= len(frame):
+            raise InputError(f"a batch is one or more rows in a row, from 0 to {len(frame) - 1}, and not {batch}")
         self.frame = frame
-        self.n_rows = len(frame)
+        self.batch = batch
+        self.n_rows = len(batch)
         with task("Encoding the table"):
             self.encoder = encoder.fit(frame)
             self.first_row, self.point_of, self.counts = encoder.distinct_rows(frame)
@@ -62,6 +73,37 @@ class Pool:
         self.is_indicator = np.asarray(encoder.is_indicator_)
         self._texts: dict[str, Texts] = {}
         self._templates: dict[str, np.ndarray] = {}
+        if self.has_earlier:
+            self.counts = np.bincount(self.batch_points, minlength=n_points)
+            first_in_batch = np.full(n_points, len(frame))
+            np.minimum.at(first_in_batch, self.batch_points, np.arange(batch.start, batch.stop))
+            self.first_row = np.where(self.counts > 0, first_in_batch, self.first_row)
+
+    @property
+    def has_earlier(self) -> bool:
+        return self.n_rows < len(self.frame)
+
+    @property
+    def batch_points(self) -> np.ndarray:
+        """The point of each of the batch's rows."""
+        return self.point_of[self.batch.start : self.batch.stop]
+
+    @cached_property
+    def earlier_counts(self) -> np.ndarray:
+        """Like `counts`, of the rows outside the batch."""
+        return np.bincount(self.point_of) - self.counts
+
+    @property
+    def whole(self) -> "Pool":
+        """The same points with the earlier rows counted too, so that every point has a row."""
+        return self._whole if self.has_earlier else self
+
+    @cached_property
+    def _whole(self) -> "Pool":
+        pool = self._with_rows(self.first_row, self.point_of, self.matrix)
+        pool.robust = self.robust
+        pool.compact = self.compact
+        return pool
 
     @cached_property
     def robust(self) -> np.ndarray:
@@ -88,13 +130,21 @@ class Pool:
 
     @cached_property
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
-        """Some points, and how many rows each stands for. A small table gives all of its points."""
+        """Some points of the batch, and how many rows each stands for. A small batch gives all of its points."""
+        return self._sampled(self.batch_points, self.counts)
+
+    @cached_property
+    def earlier_sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same for the rows outside the batch."""
+        return self._sampled(np.delete(self.point_of, slice(self.batch.start, self.batch.stop)), self.earlier_counts)
+
+    def _sampled(self, row_points: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size = int(np.clip(SAMPLE_CELLS // self.matrix.shape[1], FEWEST_SAMPLED, MOST_SAMPLED))
-        if len(self.counts) <= size:
-            return np.arange(len(self.counts)), self.counts.astype(float)
-        rows = np.random.default_rng(0).choice(self.n_rows, size, replace=False)
-        points, times = np.unique(self.point_of[rows], return_counts=True)
-        return points, times * (self.n_rows / size)
+        if np.count_nonzero(counts) <= size:
+            return np.flatnonzero(counts), counts[counts > 0].astype(float)
+        rows = np.random.default_rng(0).choice(len(row_points), size, replace=False)
+        points, times = np.unique(row_points[rows], return_counts=True)
+        return points, times * (len(row_points) / size)
 
     @cached_property
     def typical_sq_radius(self) -> float:
@@ -140,22 +190,41 @@ class Pool:
         first_point, point_of, _ = distinct_rows(matrix)
         if len(first_point) == 1:
             return None
-        pool = object.__new__(Pool)  # with nothing cached
-        pool.frame = self.frame
-        pool.n_rows = self.n_rows
-        pool.encoder = self.encoder
-        pool.first_row = self.first_row[first_point]
-        pool.point_of = point_of[self.point_of]
-        pool.counts = np.bincount(pool.point_of)
-        pool.matrix = matrix[first_point]
+        pool = self._with_rows(self.first_row[first_point], point_of[self.point_of], matrix[first_point])
         pool.features = [feature for feature in self.features if feature.column not in names]
         pool.is_indicator = self.is_indicator[is_kept]
         return pool
 
-    def rows_behind(self, points: np.ndarray) -> np.ndarray:
-        """How many rows each of these points stands for. One that is listed several times shares them out."""
-        _, same, times = np.unique(points, return_inverse=True, return_counts=True)
-        return self.counts[points] / times[same]
+    def _with_rows(self, first_row: np.ndarray, point_of: np.ndarray, matrix: np.ndarray) -> "Pool":
+        """A pool of the whole frame, with nothing cached."""
+        pool = object.__new__(Pool)
+        pool.frame = self.frame
+        pool.batch = range(len(self.frame))
+        pool.n_rows = len(self.frame)
+        pool.encoder = self.encoder
+        pool.first_row = first_row
+        pool.point_of = point_of
+        pool.counts = np.bincount(point_of)
+        pool.matrix = matrix
+        pool.features = self.features
+        pool.is_indicator = self.is_indicator
+        pool._texts = {}
+        pool._templates = {}
+        return pool
+
+    def is_in_batch(self, rows: np.ndarray) -> np.ndarray:
+        return (self.batch.start <= rows) & (rows < self.batch.stop)
+
+    def rows_behind(self, rows: np.ndarray) -> np.ndarray:
+        """How many of the batch's rows each of these stands for: its point's, shared out among those listed.
+
+        An earlier row stands for its copies in the batch, unless one of those is listed itself.
+        """
+        points = self.point_of[rows]
+        is_own = self.is_in_batch(rows)
+        has_say = is_own | ~np.isin(points, points[is_own])
+        _, same = np.unique(points, return_inverse=True)
+        return np.where(has_say, self.counts[points] / np.bincount(same, has_say)[same], 0)
 
     def standardized(self) -> np.ndarray:
         """The points in float64, with mean 0 and variance 1 over all rows."""

@@ -1,4 +1,4 @@
-"""How many rows each known class has, with a range.
+"""How many of the batch's rows each known class has, with a range.
 
 Labelled rows and their duplicates are counted. The rest is estimated in three steps, on the log odds of a share:
 
@@ -27,7 +27,7 @@ FEWEST_AUDITED = 100  # rows: a shorter audit narrows a range little, so its ski
 
 
 class Sizes(NamedTuple):
-    """For each class, in rows. The estimates add up to the table."""
+    """For each class, in rows. The estimates add up to the batch."""
 
     estimates: np.ndarray
     lows: np.ndarray
@@ -45,8 +45,8 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, knowledge: Knowledge) -> "Tally":
-        points, classes = knowledge.evidence.labeled
-        n_rows = knowledge.pool.rows_behind(points)
+        _, classes = knowledge.evidence.labeled
+        n_rows = knowledge.pool.rows_behind(knowledge.labeled_rows)
         known = np.bincount(classes, n_rows)
         goals = np.array(knowledge.goals[: len(classes)], object)
         return cls(classes, n_rows, goals, known, max(knowledge.pool.n_rows - known.sum(), 0))
@@ -110,7 +110,7 @@ def total_signals(knowledge: Knowledge, claims: Claims, chances: np.ndarray) -> 
         "purity": np.square(chances) @ weights / (claimed + 1),
         "won_outright": np.log(((chances > 0.5) @ weights + 1) / (claimed + 1)),
         "rows_claimed": np.log1p(claimed),
-        "claimed_per_known": np.log((claimed + 1) / tally.known),
+        "claimed_per_known": np.log((claimed + 1) / np.maximum(tally.known, np.bincount(tally.classes))),
         "majority": np.maximum(center, 0),
         "all_labels": np.log(len(tally.classes)),
         "all_classes": np.log(len(claimed)),

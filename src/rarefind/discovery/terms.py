@@ -96,14 +96,15 @@ def _template(pool: Pool, column: Column, row: int) -> Template | None:
     own = templates[pool.point_of[row]]
     if np.isnan(own):  # a word for a gap
         return None
-    rows = np.flatnonzero((templates == own)[pool.point_of])
+    is_fellow = templates == own
+    rows = np.flatnonzero(is_fellow[pool.point_of])
     spread = rows[np.linspace(0, len(rows) - 1, min(len(rows), COMPARED_LINES)).astype(np.intp)]
     line, *others = as_text(pool.frame[column.name].gather(np.append(row, spread)))
     slots = _slots(line[:COMPARED_CHARACTERS], [other[:COMPARED_CHARACTERS] for other in others])
     text = shortened(line, COMPARED_CHARACTERS)
     for slot in reversed(slots):
         text = text[: slot.start] + WILDCARD + text[slot.end :]
-    return Template(text, len(rows), slots)
+    return Template(text, int(pool.counts[is_fellow].sum()), slots)
 
 
 def _slots(line: str, others: list[str]) -> list[Slot]:

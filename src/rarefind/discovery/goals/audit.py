@@ -54,9 +54,8 @@ class RandomAudit:
         n_rows = int(np.append(is_answered, False).argmin())
         sample = self._draws[:n_rows]
 
-        points, classes = evidence.labeled
-        _, firsts = np.unique(classes, return_index=True)
-        n_first = int(np.count_nonzero(np.isin(sample, points[firsts])))
+        firsts = knowledge.first_labels
+        n_first = int(np.count_nonzero(np.isin(sample, evidence.points[firsts])))
         n_first = min(n_first, len(firsts))  # a class is new once, however many duplicates its first row has
         n_skipped = int(np.count_nonzero(np.isin(sample, evidence.pending)))
         n_new = min(n_rows, n_first + n_skipped)

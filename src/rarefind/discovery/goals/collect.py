@@ -30,8 +30,9 @@ CUT_SAMPLE = 50_000  # distances that set a first cut: ordering ten million woul
 class Collector:
     def __init__(self, pool: Pool) -> None:
         self._view = pool.compact
-        n_points = len(self._view)
-        self._sample = np.random.default_rng(0).choice(n_points, min(n_points, N_TYPICAL), replace=False)
+        self._is_earlier = pool.counts == 0
+        points = np.flatnonzero(pool.counts)
+        self._sample = np.random.default_rng(0).choice(points, min(len(points), N_TYPICAL), replace=False)
         self._typical = self._view[self._sample]
         self._nearest = lru_cache(maxsize=4096)(self._find_nearest)
 
@@ -90,6 +91,7 @@ class Collector:
 
     def _find_nearest(self, point: int) -> np.ndarray:
         sq_dist = sq_dist_to_nearest(self._view, self._view[[point]])
+        sq_dist[self._is_earlier] = np.inf
         sample = thinned(sq_dist, CUT_SAMPLE)
         cut = np.partition(sample, N_NEAREST)[N_NEAREST]
         close = np.flatnonzero(sq_dist <= cut)

@@ -8,6 +8,8 @@ import numpy as np
 from rarefind.discovery.goals import goal_module
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.pool import Pool
+from rarefind.discovery.strategies import later
+from rarefind.discovery.strategies.auto import Auto
 from rarefind.discovery.strategies.protocol import Picker, Strategy
 from rarefind.learning.answers import Offer
 
@@ -29,7 +31,9 @@ class Setting:
 
     @cached_property
     def find_new_class(self) -> Picker:
-        return self.strategy.prepare(self.pool, self.seed)
+        if self.pool.has_earlier and isinstance(self.strategy, Auto):
+            return later.prepare(self.pool, self.strategy, self.seed)
+        return self.strategy.prepare(self.pool.whole, self.seed)
 
 
 class Request(NamedTuple):
@@ -58,5 +62,5 @@ def one_by_one(pick: Picker, knowledge: Knowledge, n_rows: int) -> np.ndarray:
     if len(rows) == n_rows:
         return rows
     taken = [*knowledge.answered_rows, *rows]
-    duplicates = np.delete(np.arange(pool.n_rows), taken)
+    duplicates = np.setdiff1d(np.arange(pool.batch.start, pool.batch.stop), taken, assume_unique=True)
     return np.append(rows, duplicates[: n_rows - len(rows)])

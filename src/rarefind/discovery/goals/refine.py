@@ -43,6 +43,7 @@ class Refine:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._view = setting.pool.robust
+        self._points = np.flatnonzero(setting.pool.counts)
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
         has_boundary = len(knowledge.evidence.names) > 1
@@ -107,18 +108,17 @@ class Refine:
 
     def _screen(self, evidence: Evidence, forest: Trees, target: int, rng: np.random.Generator) -> np.ndarray:
         """The open points that are worth all trees' votes."""
-        n_points, n_features = self._view.shape
+        n_features = self._view.shape[1]
         n_classes = len(evidence.names)
         n_screened = max(SHORTLIST, min(SCREENED_POINTS, SCREENED_CELLS // (n_features + n_classes)))
-        stride = math.ceil(n_points / n_screened)
-        part = slice(rng.integers(stride), None, stride)
-        candidates = np.arange(part.start, n_points, stride)
-        is_open = evidence.is_open[part]
+        stride = math.ceil(len(self._points) / n_screened)
+        candidates = self._points[rng.integers(stride) :: stride]
+        is_open = evidence.is_open[candidates]
         if len(candidates) <= 2 * SHORTLIST:
             return candidates[is_open]
 
         first_trees = forest._replace(starts=forest.starts[: SCREENING_TREES + 1])
-        votes = forest_votes(first_trees, self._view[part], n_classes)
+        votes = forest_votes(first_trees, self._view.take(candidates, axis=0), n_classes)
         own = votes[:, target]
         promise = np.minimum(own, 2 * (SCREENING_TREES - own))  # highest at two thirds of the votes
         promise += rng.random(len(own), np.float32)

@@ -18,7 +18,8 @@ class Unknown:
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
         pool = self._pool
         evidence = knowledge.evidence
-        candidates = request.flagged[evidence.is_open[pool.point_of[request.flagged]]]
+        flagged = request.flagged[pool.is_in_batch(request.flagged)]
+        candidates = flagged[evidence.is_open[pool.point_of[flagged]]]
         if not len(candidates):
             return candidates
         points = pool.point_of[candidates]

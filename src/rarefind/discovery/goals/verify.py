@@ -73,7 +73,7 @@ class Verify:
         detector, _ = fit_on_labels(pool, labels, {"normal": normal, "random_state": self._seed})
         logits = point_logits(detector.model_, pool)
         points = np.argsort(-logits, kind="stable")
-        points = points[~np.isin(points, pool.point_of[list(labels)])]
+        points = points[(pool.counts[points] > 0) & ~np.isin(points, pool.point_of[list(labels)])]
         counts = pool.counts[points]
         ranks = np.cumsum(counts) - (counts - 1) / 2
         n_alerts = counts[logits[points] > detector.model_.best_cut].sum()
