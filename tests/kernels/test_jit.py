@@ -57,6 +57,19 @@ def test_compiling_is_announced_once_and_again_only_when_a_callee_changes(packag
     assert "Compiling" in run(GROUP_ROWS, PYTHONPATH=package.parent)
 
 
+def test_stored_code_runs_without_the_compiler():
+    code = """
+import sys, rarefind
+payments = rarefind.make_payments(3000)
+kinds = payments.drop_in_place("kind")
+scored = rarefind.RareDetector().fit(payments, kinds).assess(payments)
+print(rarefind.Discovery(payments).ask(3), scored.hash_rows().sum())
+print("numba.np.arraymath" in sys.modules)
+"""
+    first = run(code).splitlines()
+    assert run(code).splitlines() == [first[0], "False"]
+
+
 def test_an_install_with_nowhere_to_cache_works(package):
     # A file where a folder should be stops even root, whom permissions do not.
     blocked = package / "kernels" / "__pycache__"

@@ -1,5 +1,7 @@
 """The `rarefind` command. Commands import the library inside their bodies, which keeps `--help` quick."""
 
+import atexit
+import gc
 import inspect
 import io
 import sys
@@ -12,6 +14,10 @@ from rarefind.cli import demo, export, label, report, score, simulate, status, t
 from rarefind.cli import next as next_
 from rarefind.cli.console import printable, stderr
 from rarefind.errors import InputError, options_as_flags
+
+# Importing the libraries makes some 300,000 objects that live to the end. At Python's default of 700 or 2,000 objects
+# between collections, searching those for cycles is a quarter of a small job's time.
+OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="Find the rare kinds of row in a table with few labels, then detect them.",
@@ -42,6 +48,8 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # nor need they be searched on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class name may lie outside the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -3,7 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from rarefind.compute.progress import COMPILING, task
 
@@ -56,10 +58,22 @@ def _compile_lazily(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy"}
     # numba's cache watches a kernel's own file alone. The name, and so the cache entry, follows its callees' files.
     function.__qualname__ += _callee_stamp(function.__module__)
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # numba found no folder that it can write its cache to
-        return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # numba found no folder that it can write its cache to
+        dispatcher._cache = _MachineCodeCache(function)
+    return cast(Function, dispatcher)
+
+
+class _MachineCodeCache(FunctionCache):
+    """numba's own cache first imports all that a compilation might need, which takes longer than a small job.
+
+    Stored machine code needs only the runtime that counts references. A compilation still loads the rest.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def _callee_stamp(module: str) -> str:
