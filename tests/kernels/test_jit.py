@@ -78,12 +78,11 @@ def test_an_install_with_nowhere_to_cache_works(package):
     assert not list(package.rglob("*.nbi"))
 
 
-def test_importing_and_small_inputs_compile_nothing(tmp_path):
+def test_importing_and_a_small_seder_compile_nothing(tmp_path):
     code = """
 import numpy as np, rarefind
-from rarefind.neighbors.approximate import neighbor_blocks
 X = np.random.default_rng(0).normal(size=(400, 8))
-rarefind.SEDER().fit(X).score_samples(X), list(neighbor_blocks(X, 10))
+rarefind.SEDER().fit(X).score_samples(X)
 """
     run(code, NUMBA_CACHE_DIR=tmp_path)
     assert not list(tmp_path.rglob("*.nbi"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rarefind.kernels.simd.jit import kernel, summing_kernel
+from rarefind.kernels.simd.jit import bare_kernel, kernel, summing_kernel
 
 
 @summing_kernel
@@ -23,6 +23,20 @@ def nearest_sq_dist(points: np.ndarray, centers: np.ndarray, start: int, stop: i
                 total += (points[i, j] - centers[c, j]) ** 2
             nearest[i - start] = min(nearest[i - start], total)
     return nearest
+
+
+@bare_kernel
+def fill_sq_distances(queries: np.ndarray, by_feature: np.ndarray, sums: np.ndarray, sq_dist: np.ndarray) -> None:
+    """From each query to each column of `by_feature`, summed in float64 and rounded once. `sums` is scratch."""
+    for i in range(len(queries)):
+        for point in range(len(sums)):
+            sums[point] = 0.0
+        for j in range(len(by_feature)):
+            for point in range(len(sums)):
+                offset = by_feature[j, point] - queries[i, j]
+                sums[point] += offset * offset
+        for point in range(len(sums)):
+            sq_dist[i, point] = sums[point]
 
 
 @kernel

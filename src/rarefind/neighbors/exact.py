@@ -6,11 +6,11 @@ The queries get a tree of their own, so that the 64 of a leaf lie close together
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.compute.memory import require_memory
 from rarefind.errors import InputError
+from rarefind.kernels.gaps import fill_sq_distances
 from rarefind.kernels.neighbor_search import rank_in_tree
 from rarefind.kernels.ranking import (
     BLOCK_WORK,
@@ -26,7 +26,7 @@ from rarefind.kernels.tree import Tree, leaf_rows
 from rarefind.kernels.walk import new_walk
 from rarefind.neighbors.kd_tree import build_tree
 
-SMALL_WORK = 2e7  # SciPy does this much in some 20 ms, so it is not worth loading or compiling a kernel
+SMALL_WORK = 2e7  # comparing all pairs then takes some 10 ms, so a tree is not worth building, let alone compiling
 BLOCK_LEAVES = 32  # at most, since pruning makes the work of a block uneven, and small blocks even it out
 
 
@@ -89,8 +89,8 @@ def checked_points(points: np.ndarray, k: int, own: bool) -> np.ndarray:
 
 
 def _by_all_pairs(points: np.ndarray, queries: np.ndarray, k: int, own: bool) -> Neighbors:
-    with np.errstate(over="ignore"):
-        sq_dist = cdist(queries, points, "sqeuclidean").astype(np.float32)
+    sq_dist = np.empty((len(queries), len(points)), np.float32)
+    fill_sq_distances(queries, read_only(points.T, np.float64), np.empty(len(points)), sq_dist)
     keys = sq_dist.view(np.int32).astype(np.int64) << 32 | np.arange(len(points))
     if own:
         np.fill_diagonal(keys, NO_KEY)
