@@ -1,23 +1,27 @@
-"""One row as the page shows it, as plain JSON."""
+"""Rows as the page shows them, as plain JSON: one in full, or many in brief. The JSON counts rows from 1."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from rarefind.discovery.explain import UNUSUAL_SHARE, ColumnFinding, Explanation
 from rarefind.discovery.terms import Template, TextFinding, suggested_name
+from rarefind.encoding.kinds.image import holds_image_paths
+from rarefind.errors import InputError
 from rarefind.frames.convert import plain_name
 from rarefind.project.cells import cell_texts
 from rarefind.project.view import ProjectView
 from rarefind.report.histograms import Histograms
 from rarefind.report.marking import marked_parts
-from rarefind.web.cells import page_cells
+from rarefind.web.cells import Json, page_cells, picture_cells, short_cell
+from rarefind.web.thumbnails import thumbnail
 from rarefind.wording import counted, percent
 
 FIRST_COLUMNS = 14  # about a screenful
-
-Json = dict[str, Any]
+BRIEF_COLUMNS = 5  # as many as fit on one line of a list
 
 
 class RowViews:
@@ -25,8 +29,12 @@ class RowViews:
         self._project = project
         self._histograms = Histograms(project.frame, project.columns)
 
+    @property
+    def has_pictures(self) -> bool:
+        return bool(self._picture_columns)
+
     def row(self, row: int, n_columns: int = FIRST_COLUMNS, search: str = "") -> Json:
-        """A row with its most telling columns, or with those whose names hold `search`."""
+        """A row with its pictures and its most telling columns, or with those whose names hold `search`."""
         project = self._project
         answer = project.answer_at(project.checked_row(row))
         explanation = project.discovery.explain(row)
@@ -34,13 +42,13 @@ class RowViews:
         rows = [row] if closest is None else [row, closest]
         findings = {finding.column: finding for finding in sorted(explanation.columns, key=_is_usual)}
         unused = {column.name: column.reason for column in project.columns if column.name not in findings}
-        names = [name for name in (*findings, *unused) if name != project.index.id_column]
+        others = [name for name in (*findings, *unused) if name != project.index.id_column]
+        names = list(dict.fromkeys([*self._picture_columns, *others]))
         matches = [name for name in names if plain_name(search) in plain_name(name)] if search else names
-        picked = project.frame[rows]
         texts = {finding.column: finding for finding in explanation.texts}
         columns = []
         for name in matches[:n_columns]:
-            column = self._column(picked[name], cell_texts(project, rows, name))
+            column = self._column(rows, name)
             column["unused"] = unused.get(name)
             if name in findings:
                 column |= _rarity(findings[name])
@@ -59,15 +67,61 @@ class RowViews:
             "nColumns": len(matches),
         }
 
-    def _column(self, cells: pl.Series, texts: list[str | None]) -> Json:
-        """`cells` has the row's cell, and then the closest labelled row's if there is one."""
-        value, *other = page_cells(cells, texts)
-        column: Json = {"name": cells.name, "value": value, "closest": other[0] if other else None}
-        if histogram := self._histograms[cells.name]:
+    def briefs(self, rows: Sequence[int]) -> list[Json]:
+        """`cells` of the few columns that tell most of these rows: pictures, texts, then where they stand out."""
+        if not len(rows):
+            return []
+        pool = self._project.discovery.pool
+        texts = [column.name for column in pool.text_columns if pool.frame[column.name].dtype == pl.String]
+        deviations = np.abs(pool.robust[pool.point_of[list(rows)]] - self._typical).mean(axis=0)
+        telling = [pool.features[j].column for j in np.argsort(-deviations, kind="stable")]
+        names = list(dict.fromkeys([*self._picture_columns, *texts, *telling]))
+        return self.cells(rows, names[:BRIEF_COLUMNS])
+
+    def cells(self, rows: Sequence[int], names: Sequence[str]) -> list[Json]:
+        """Each row's number, its id, and these columns' cells in their short form."""
+        columns = {name: self._cells(rows, name) for name in names}
+        briefs = []
+        for i, (row, id) in enumerate(zip(rows, self._project.index.ids(rows), strict=True)):
+            cells = [{"name": name, "value": short_cell(shown[i])} for name, shown in columns.items()]
+            briefs.append({"row": int(row) + 1, "id": id, "cells": cells})
+        return briefs
+
+    def picture(self, row: int, column: str, size: int) -> bytes:
+        """A thumbnail of the file that this cell names. It reads only the table, so any thread may call it."""
+        project = self._project
+        if column not in self._picture_columns:
+            raise InputError(f'there is no column "{column}" of image files')
+        cell = project.frame[column][project.checked_row(row)]
+        return thumbnail(cell or "", project.store.path.parent, size)
+
+    @cached_property
+    def _picture_columns(self) -> list[str]:
+        """Whatever their roles: a column that is set as the id, or as ignored, is still worth seeing."""
+        return [cells.name for cells in self._project.frame if holds_image_paths(cells)]
+
+    @cached_property
+    def _typical(self) -> np.ndarray:
+        pool = self._project.discovery.pool
+        points, _ = pool.sample
+        return np.median(pool.robust[points], axis=0)
+
+    def _cells(self, rows: Sequence[int], name: str) -> list[Json | None]:
+        texts = cell_texts(self._project, rows, name)
+        if name in self._picture_columns:
+            return picture_cells(rows, name, texts)
+        return page_cells(self._project.frame[name].gather(list(rows)), texts)
+
+    def _column(self, rows: list[int], name: str) -> Json:
+        """`rows` has the row, and then the closest labelled row if there is one."""
+        value, *other = self._cells(rows, name)
+        column: Json = {"name": name, "value": value, "closest": other[0] if other else None}
+        if histogram := self._histograms[name]:
+            marks = histogram.place(self._project.frame[name].gather(rows)).tolist()
             column["histogram"] = {
                 "counts": histogram.counts,
                 "ends": histogram.ends,
-                "marks": [None if math.isnan(at) else at for at in histogram.place(cells).tolist()],
+                "marks": [None if math.isnan(at) else at for at in marks],
                 "compressed": histogram.is_compressed,
             }
         return column

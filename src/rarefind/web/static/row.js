@@ -1,6 +1,7 @@
 // The row under question, column by column.
 
-import { byId, counted, element, figure, shape } from "./dom.js";
+import { cell } from "./cell.js";
+import { byId, counted, element, figure } from "./dom.js";
 import { histogram } from "./histogram.js";
 import { colourOf } from "./theme.js";
 
@@ -8,25 +9,9 @@ const NARROW_CHARACTERS = 48; // three lines of a narrow cell; longer text takes
 const OPEN_CHARACTERS = 300; // a longer text of the closest labelled row starts folded
 const MOST_SLOTS = 8; // listed; the others show their examples as tooltips
 
-const isWide = (column) => column.parts || column.value?.text?.length > NARROW_CHARACTERS;
+const isWide = (column) => column.parts || column.value?.picture || column.value?.text?.length > NARROW_CHARACTERS;
 
 const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
-
-/** A vector as a line, from its least value to its greatest. */
-function vectorPlot(values) {
-  const least = values.reduce((a, b) => Math.min(a, b));
-  const span = values.reduce((a, b) => Math.max(a, b)) - least || 1;
-  const points = values.map((value, i) => `${i},${(1 - (value - least) / span).toFixed(3)}`).join(" ");
-  const frame = { viewBox: `0 0 ${values.length - 1} 1`, preserveAspectRatio: "none" };
-  const name = { role: "img", "aria-label": counted(values.length, "number") };
-  return shape("svg", { class: "vector", ...frame, ...name }, shape("polyline", { points }));
-}
-
-function cell(shown) {
-  if (shown === null) return element("div", { class: "cell gap" }, "empty");
-  if (shown.vector) return vectorPlot(shown.vector);
-  return element("div", { class: shown.exact ? "cell number" : "cell", title: shown.exact }, shown.text);
-}
 
 function markedText(parts) {
   const nodes = parts.map(({ text, mark, examples }) => {
@@ -63,11 +48,20 @@ function textCell(column, closest) {
   );
 }
 
+/** A picture stands beside that of the closest labelled row. */
+function pictureCell(column, closest) {
+  const captioned = (shown, ...caption) => element("figure", {}, cell(shown), element("figcaption", {}, ...caption));
+  const own = captioned(column.value, column.value.text);
+  const other = closest && column.closest && captioned(column.closest, `Closest label: “${closest.label}”`);
+  return element("td", { class: "own prose", colspan: 4 }, element("div", { class: "pictures" }, own, other));
+}
+
 function columnLine(column, closest) {
   const line = { class: column.rarity ? "unusual" : column.unused ? "unused" : null };
   if (isWide(column)) {
     const heading = element("th", { class: "above", colspan: 4, scope: "row" }, column.name);
-    return [element("tr", line, heading), element("tr", line, textCell(column, closest))];
+    const wideCell = column.value.picture ? pictureCell : textCell;
+    return [element("tr", line, heading), element("tr", line, wideCell(column, closest))];
   }
   const name = element("th", { scope: "row" }, ...breakable(column.name));
   const own = [cell(column.value), column.rarity && element("small", {}, column.rarity)];

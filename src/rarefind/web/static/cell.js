@@ -1,0 +1,61 @@
+// One cell: a text, a number, a vector's plot or a picture.
+
+import { counted, element, shape } from "./dom.js";
+import { requestFile } from "./server.js";
+
+const PICTURE_PIXELS = 800;
+const THUMBNAIL_PIXELS = 240;
+const TINY_PIXELS = 64; // a picture this small is enlarged without blurring
+const N_LANES = 3; // of a browser's six connections, so that pictures never hold up an answer
+
+const lanes = Array(N_LANES).fill(Promise.resolve());
+const drawings = new WeakMap();
+
+/** A vector as a line, from its least value to its greatest. */
+function vectorPlot(values) {
+  const least = values.reduce((a, b) => Math.min(a, b));
+  const span = values.reduce((a, b) => Math.max(a, b)) - least || 1;
+  const points = values.map((value, i) => `${i},${(1 - (value - least) / span).toFixed(3)}`).join(" ");
+  const frame = { viewBox: `0 0 ${values.length - 1} 1`, preserveAspectRatio: "none" };
+  const name = { role: "img", "aria-label": counted(values.length, "number") };
+  return shape("svg", { class: "vector", ...frame, ...name }, shape("polyline", { points }));
+}
+
+async function draw(frame, { text, picture }, size) {
+  if (!frame.isConnected) return; // the user has moved on
+  try {
+    const bitmap = await createImageBitmap(await requestFile("picture", { ...picture, size }));
+    const { width, height } = bitmap;
+    const isTiny = Math.max(width, height) <= TINY_PIXELS;
+    const canvas = element("canvas", { width, height, class: isTiny && "tiny", role: "img", "aria-label": text });
+    canvas.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
+    frame.replaceChildren(canvas);
+  } catch (error) {
+    frame.replaceChildren(`No picture: ${error.message}`);
+  }
+}
+
+/** The frame has its size at once, so nothing moves when the picture arrives. */
+function pictureFrame(shown, kind, size) {
+  const frame = element("div", { class: kind, title: shown.text });
+  const drawing = lanes.shift().then(() => draw(frame, shown, size));
+  lanes.push(drawing);
+  drawings.set(frame, drawing);
+  return frame;
+}
+
+/** Resolves once each picture in the container is drawn, or says why it cannot be. */
+export const picturesDrawn = (container) =>
+  Promise.all([...container.querySelectorAll(".picture")].map((frame) => drawings.get(frame)));
+
+function plainCell(shown, kind) {
+  if (shown === null) return element("div", { class: `${kind} gap` }, "empty");
+  if (shown.vector) return vectorPlot(shown.vector);
+  return element("div", { class: `${kind} ${shown.exact ? "number" : "text"}`, title: shown.exact }, shown.text);
+}
+
+export const cell = (shown) => (shown?.picture ? pictureFrame(shown, "picture", PICTURE_PIXELS) : plainCell(shown, "cell"));
+
+/** For a list or a grid. A thumbnail is as wide as the variable --thumbnail. Put it on the page before any `await`. */
+export const shortCell = (shown) =>
+  shown?.picture ? pictureFrame(shown, "short picture", THUMBNAIL_PIXELS) : plainCell(shown, "short");
