@@ -37,7 +37,7 @@ def page_cells(cells: pl.Series, texts: list[str | None]) -> list[Json | None]:
     return shown
 
 
-def picture_cells(rows: Sequence[int], column: str, paths: list[str | None]) -> list[Json | None]:
+def picture_cells(rows: Sequence[int], column: int, paths: list[str | None]) -> list[Json | None]:
     """Each path as its `text`, with the fields of the request for its `picture`."""
     shown: list[Json | None] = []
     for row, path in zip(rows, paths, strict=True):

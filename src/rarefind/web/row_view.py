@@ -87,12 +87,12 @@ class RowViews:
             briefs.append({"row": int(row) + 1, "id": id, "cells": cells})
         return briefs
 
-    def picture(self, row: int, column: str, size: int) -> bytes:
-        """A thumbnail of the file that this cell names. It reads only the table, so any thread may call it."""
+    def picture(self, row: int, column: int, size: int) -> bytes:
+        """A thumbnail of the file that a row names in one of the columns of pictures. Any thread may call this."""
         project = self._project
-        if column not in self._picture_columns:
-            raise InputError(f'there is no column "{column}" of image files')
-        cell = project.frame[column][project.checked_row(row)]
+        if not 0 <= column < len(self._picture_columns):
+            raise InputError("the table has no such column of image files")
+        cell = project.frame[self._picture_columns[column]][project.checked_row(row)]
         return thumbnail(cell or "", project.store.path.parent, size)
 
     @cached_property
@@ -109,7 +109,7 @@ class RowViews:
     def _cells(self, rows: Sequence[int], name: str) -> list[Json | None]:
         texts = cell_texts(self._project, rows, name)
         if name in self._picture_columns:
-            return picture_cells(rows, name, texts)
+            return picture_cells(rows, self._picture_columns.index(name), texts)
         return page_cells(self._project.frame[name].gather(list(rows)), texts)
 
     def _column(self, rows: list[int], name: str) -> Json:

@@ -1,12 +1,14 @@
 // What a reload must not lose. It stays in this tab, and goes when the tab is closed.
 
-/** A Map under this name. The address holds the run's secret, so another run on the same port starts afresh. */
+import { scope } from "./channel.js";
+
+/** A Map under this name. */
 export class KeptMap extends Map {
   #key;
 
   constructor(name) {
     super();
-    this.#key = `${location.pathname} ${name}`;
+    this.#key = `${scope} ${name}`;
     for (const [key, value] of JSON.parse(sessionStorage.getItem(this.#key) ?? "[]")) super.set(key, value);
   }
 
