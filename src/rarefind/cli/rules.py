@@ -1,0 +1,58 @@
+"""`rarefind rules`"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rarefind.cli import options
+from rarefind.cli.console import print_notes, printable, progress_bars, stderr, warnings_as_notes
+from rarefind.cli.score import AllowBroken, ModelFile
+from rarefind.cli.train import AlertRate
+
+Dialect = Annotated[
+    str | None,
+    typer.Option(
+        "--sql",
+        metavar="DIALECT",
+        help="Write only an SQL expression, for duckdb, postgresql, sqlite, spark, bigquery or snowflake.",
+    ),
+]
+
+
+@options.with_table_options
+def command(
+    model: ModelFile,
+    table: options.TableFile,
+    shared: options.ReadingOptions,
+    sql: Dialect = None,
+    alert_rate: AlertRate = None,
+    threshold: Annotated[float | None, typer.Option(metavar="SCORE", help="Or alert above this alert_score.")] = None,
+    allow_broken: AllowBroken = False,
+) -> None:
+    """Give each class of interest a few short rules that follow the detector, in words or as SQL.
+
+    Example: rarefind rules payments.model payments.csv --sql duckdb
+    """
+    from rarefind.detection.detector import load
+    from rarefind.detection.rules.files import rules_for_file
+    from rarefind.detection.rules.sql import sql_writer
+
+    if sql is not None:
+        sql_writer(sql)
+    detector = load(model).set_params(allow_broken=allow_broken)
+    if alert_rate is not None or threshold is not None:
+        detector.set_params(alert_rate=alert_rate, threshold=threshold)
+    with warnings_as_notes(), progress_bars():
+        rules, notes = rules_for_file(detector, table, **shared.reading)
+    print_notes(notes)
+    if sql is None:
+        print("\n".join(map(printable, rules.lines())))
+        return
+    expression = rules.to_sql(sql)
+    if sys.stdout.isatty():
+        print("\n".join(map(printable, expression.split("\n"))))
+    else:  # an escape in place of a letter that the locale lacks would select other rows
+        sys.stdout.buffer.write(f"{expression}\n".encode())
+    print_notes(rules.notes)
+    stderr.print(f"Against the detector, on rows that the rules were not fitted to: {rules.held_out}")
