@@ -24,7 +24,7 @@ from rarefind.detection.quality import Quality, judge
 from rarefind.detection.sample import Sample, sample_table
 from rarefind.detection.storage import is_model_file, load_model, save_model
 from rarefind.detection.training import train
-from rarefind.encoding.encoder import Encoder, Names
+from rarefind.encoding.encoder import COLUMN_OPTIONS, Encoder, Names
 from rarefind.encoding.findings import MIN_COMPARED, Finding
 from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError, option
@@ -55,6 +55,11 @@ class RareDetector(ClassifierMixin, BaseEstimator):
     embed : bool, str or path, default=False
         Read prose by its meaning: True for the default text model, or a name on Hugging Face, or a folder. It needs
         the extra `text`.
+    entity : column name or names, optional
+        Also compare each row with the earlier rows of its customer, device or the like. The ids are no features. To
+        score later rows, pass the earlier ones to any method as `history`.
+    time : column name, optional
+        What puts an entity's rows in order, unless it is the table's one column of dates.
     alert_rate : float, optional
         Alert on this share of rows like those of the training table. The default aims at the best F1.
     threshold : float, optional
@@ -95,6 +100,8 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         id: str | int | None = None,
         categorical: Names = (),
         embed: Embed = False,
+        entity: Names = None,
+        time: str | int | None = None,
         alert_rate: float | None = None,
         threshold: float | None = None,
         allow_broken: bool = False,
@@ -105,6 +112,8 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         self.id = id
         self.categorical = categorical
         self.embed = embed
+        self.entity = entity
+        self.time = time
         self.alert_rate = alert_rate
         self.threshold = threshold
         self.allow_broken = allow_broken
@@ -133,42 +142,42 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         self.normal_ = model.classes[~model.stack.is_interest].tolist()
         self.warnings_ = model.warnings
         self.columns_ = model.encoder.columns_
-        self.n_features_in_ = len(self.columns_)
+        names = model.encoder.table_names
+        self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
-        names = [column.name for column in self.columns_]
         if names != array_names(len(names)):
             self.feature_names_in_ = np.array(names, object)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, history: Any = None) -> np.ndarray:
         """The likeliest class of interest for a row that raises an alert, and otherwise the likeliest normal one."""
-        codes = self._over_rows(X, partial(scoring.predicted_codes, cut=alert_cut(self)))
+        codes = self._over_rows(X, history, partial(scoring.predicted_codes, cut=alert_cut(self)))
         return self.classes_[codes]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, history: Any = None) -> np.ndarray:
         """The probability of each of `classes_`, given that the row is of a known class."""
-        return self._over_rows(X, scoring.probabilities)
+        return self._over_rows(X, history, scoring.probabilities)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any, *, history: Any = None) -> np.ndarray:
         """With two classes, above zero where `classes_[1]` is predicted; with more, largest for the predicted class."""
-        return self._over_rows(X, partial(scoring.decisions, cut=alert_cut(self)))
+        return self._over_rows(X, history, partial(scoring.decisions, cut=alert_cut(self)))
 
-    def alert_score(self, X: Any) -> np.ndarray:
+    def alert_score(self, X: Any, *, history: Any = None) -> np.ndarray:
         """The probability of any class of interest. A row above `threshold_` raises an alert."""
-        return self._over_rows(X, scoring.alert_scores)
+        return self._over_rows(X, history, scoring.alert_scores)
 
-    def novelty(self, X: Any) -> np.ndarray:
+    def novelty(self, X: Any, *, history: Any = None) -> np.ndarray:
         """How unlike every known class each row is, from 0. About 1% of the training table is above 1."""
-        return self._over_rows(X, scoring.novelties)
+        return self._over_rows(X, history, scoring.novelties)
 
-    def is_unknown(self, X: Any) -> np.ndarray:
+    def is_unknown(self, X: Any, *, history: Any = None) -> np.ndarray:
         """Whether `novelty` is above 1. Such a row may be of an unseen kind, whatever class is predicted."""
-        return self.novelty(X) > 1
+        return self.novelty(X, history=history) > 1
 
-    def assess(self, X: Any) -> pl.DataFrame:
+    def assess(self, X: Any, *, history: Any = None) -> pl.DataFrame:
         """A row for each of `X`: its id, class, probability, alert, alert_score, unknown, novelty and reason."""
         cut = alert_cut(self)
-        frame = as_frame(X)
+        frame = as_frame(self.model_.encoder.with_standings(X, history))
         self._check_batch(frame)
         return assess(self.model_, frame, cut, index=index_column(X))
 
@@ -203,12 +212,13 @@ class RareDetector(ClassifierMixin, BaseEstimator):
             raise NotFittedError("this RareDetector is not fitted yet; call fit, or use rarefind.load")
         return self._model
 
-    def _over_rows(self, X: Any, function: scoring.BlockFunction) -> np.ndarray:
+    def _over_rows(self, X: Any, history: Any, function: scoring.BlockFunction) -> np.ndarray:
         model = self.model_
         if is_number_array(X) and X.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {X.shape[1]} features, but RareDetector is expecting {self.n_features_in_} features as input"
             )
+        X = model.encoder.with_standings(X, history)
         n_rows = X.shape[0] if getattr(X, "shape", None) else None
         if n_rows is None or n_rows >= MIN_COMPARED:  # a few rows are spared the conversion, which costs them most
             X = X if is_number_array(X) else as_frame(X)
@@ -309,20 +319,39 @@ def stored_parameters(detector: RareDetector) -> dict[str, Any]:
     return parameters
 
 
-def fit_table(detector: RareDetector, X: Any, y: Any, unlabeled: Any, *, n_first: int = 0) -> np.ndarray:
-    """`fit` without its warnings. Returns the held-out logits of the first rows of `X`, or NaN where there is none."""
+def fit_table(
+    detector: RareDetector, X: Any, y: Any, unlabeled: Any, *, n_first: int = 0, encoder: Encoder | None = None
+) -> np.ndarray:
+    """`fit` without its warnings. Returns the held-out logits of the first rows of `X`, or NaN where there is none.
+
+    If the rows have their standings already, `encoder` is the one that gave them those.
+    """
     detector.__dict__.pop("_model", None)
     check_threshold(detector.alert_rate, detector.threshold)
     try:
         rng = np.random.default_rng(detector.random_state)
     except (TypeError, ValueError):
         raise InputError(f"random_state must be a whole number from 0, not {detector.random_state!r}") from None
-    return fit_on_sample(detector, sample_table(X, y, unlabeled, rng, n_first=n_first), rng)[:n_first]
+    own = new_encoder(detector)
+    own.standings_ = encoder.standings_ if encoder else None
+    return fit_on_sample(detector, sample_table(X, y, unlabeled, rng, n_first=n_first, encoder=own), rng, own)[:n_first]
 
 
-def fit_on_sample(detector: RareDetector, sample: Sample, rng: np.random.Generator) -> np.ndarray:
-    """`fit`, for a caller that has drawn the sample itself, as from a file that is larger than memory."""
-    encoder = Encoder(ignore=detector.ignore, id=detector.id, categorical=detector.categorical, embed=detector.embed)
+def new_encoder(detector: RareDetector) -> Encoder:
+    return Encoder(**{name: getattr(detector, name) for name in COLUMN_OPTIONS})
+
+
+def fit_on_sample(
+    detector: RareDetector, sample: Sample, rng: np.random.Generator, encoder: Encoder | None = None
+) -> np.ndarray:
+    """`fit`, for a caller that has drawn the sample itself, as from a file that is larger than memory.
+
+    With entities, `encoder` is a `new_encoder` that gave the whole table its standings before the sample was drawn.
+    """
+    if encoder is None:
+        if detector.entity:
+            raise InputError(f"{option('entity')} needs the whole table, and not a sample of it")
+        encoder = new_encoder(detector)
     model, held_out_logits = train(sample, encoder, _normal_labels(detector.normal), seed=int(rng.integers(2**31)))
     detector._adopt(model)
     return held_out_logits

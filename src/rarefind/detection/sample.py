@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.detection.classes import encode_labels
+from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.frames.convert import array_names, as_frame, find_columns
 from rarefind.learning.labels import UNLABELED
@@ -54,8 +55,13 @@ def keep_rates(sizes: np.ndarray, n_columns: int) -> np.ndarray:
     return np.minimum(1, caps / np.maximum(sizes, 1))
 
 
-def sample_table(X: Any, y: Any, unlabeled: Any, rng: np.random.Generator, *, n_first: int = 0) -> Sample:
-    """The sample of a labelled table in memory, and of its pool. It starts with the `n_first` first rows of `X`."""
+def sample_table(
+    X: Any, y: Any, unlabeled: Any, rng: np.random.Generator, *, n_first: int = 0, encoder: Encoder | None = None
+) -> Sample:
+    """The sample of a labelled table in memory, and of its pool. It starts with the `n_first` first rows of `X`.
+
+    If `encoder` has entities, the rows first get their standings, which depend on those that the sample leaves out.
+    """
     frame = as_frame(X)
     classes, codes = encode_labels(y)
     if not frame.width:
@@ -64,6 +70,8 @@ def sample_table(X: Any, y: Any, unlabeled: Any, rng: np.random.Generator, *, n_
     if len(frame) != len(codes) or not len(codes):
         raise InputError(f"X has {len(frame):,} rows and y has {len(codes):,} labels; give rows, each with one label")
     pool = frame.clear() if unlabeled is None else _with_columns_of(frame, as_frame(unlabeled))
+    if encoder and encoder.entity is not None and not encoder.standings_:
+        frame, pool = _with_standings(encoder, frame, pool)
     sizes = np.append(np.bincount(codes), len(pool))
     rates = keep_rates(sizes, frame.width)
     is_kept = rng.random(len(frame), np.float32) < rates[codes]
@@ -75,6 +83,16 @@ def sample_table(X: Any, y: Any, unlabeled: Any, rng: np.random.Generator, *, n_
         frame = _stacked([frame[rows], pool[pool_rows]])
     codes = np.append(codes[rows], np.full(len(pool_rows), UNLABELED))
     return Sample(frame=frame, codes=codes, weights=1 / rates[codes], classes=classes, sizes=sizes, head=head)
+
+
+def _with_standings(encoder: Encoder, frame: pl.DataFrame, pool: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The labelled rows are spread among the others, or they would come first wherever times are equal."""
+    if not len(pool):
+        frame = encoder.fit_standings(frame)
+        return frame, frame.clear()
+    order = np.argsort(np.append(np.linspace(0, 1, len(frame)), np.linspace(0, 1, len(pool))), kind="stable")
+    whole = encoder.fit_standings(_stacked([frame, pool])[order])[np.argsort(order)]
+    return whole[: len(frame)], whole[len(frame) :]
 
 
 def _with_columns_of(frame: pl.DataFrame, pool: pl.DataFrame) -> pl.DataFrame:

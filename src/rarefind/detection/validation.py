@@ -5,7 +5,6 @@ Holding out single rows flatters a detector if the table drifts, or if one entit
 stacks are fitted, only to be tested: on rows later than those that they learned from, and on other entities' rows.
 """
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from rarefind.detection.rows import TrainingRows
 from rarefind.detection.stack import Stack, Verdict, best_class, fit_stack
 from rarefind.detection.trees import Directions
 from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.kinds.category import ENTITY_NAME, FEWEST_ENTITIES
 from rarefind.encoding.kinds.date import Date
 from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.learning.folds import deal_folds
@@ -26,9 +26,7 @@ EARLY_SHARE = 0.7  # of the rows of interest: enough to learn nearly as well fro
 FEWEST_TESTED = 5  # rows of each side, early and late; with fewer, a range would say nothing
 N_FOLDS = 3  # of entities; each costs a fit
 MOST_ROWS = 10_000  # that a tested stack learns from, so that it adds little to the time for a large table
-FEWEST_ENTITIES = 20  # with fewer values, a column names kinds of row
 ROWS_PER_ENTITY = 1.5  # on average; with fewer, hardly any row has a sibling to learn from
-ENTITY_NAME = re.compile(r"(?i)^(customer|client|user|account|card|patient|subject|person|device|machine|host)s?$")
 
 
 class Key(NamedTuple):
@@ -141,8 +139,11 @@ def find_entity(encoder: Encoder, frame: pl.DataFrame, is_positive: np.ndarray) 
     """Of the ids that recur, the one in which the rows of interest have the fewest values. A gap is its own entity."""
     entities = []
     for column, cells in zip(encoder.columns_, frame, strict=True):
-        is_named = column.name == encoder.id_column_ or CODE_NAME.search(column.name) or ENTITY_NAME.search(column.name)
-        if not is_named or not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Categorical, pl.Enum)):
+        is_set = column.name == encoder.id_column_ or column.role == "entity"
+        is_named = column.role != "history" and (CODE_NAME.search(column.name) or ENTITY_NAME.search(column.name))
+        if not (is_set or is_named):
+            continue
+        if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Categorical, pl.Enum)):
             continue
         n_values = cells.drop_nulls().n_unique()
         if FEWEST_ENTITIES <= n_values <= cells.count() / ROWS_PER_ENTITY:

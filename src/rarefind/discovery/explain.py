@@ -13,6 +13,7 @@ from rarefind.discovery.pool import Pool
 from rarefind.discovery.terms import Template, TextFinding, text_findings
 from rarefind.encoding.display import shown_cells
 from rarefind.encoding.kinds.protocol import FINGERPRINT, Feature
+from rarefind.encoding.kinds.standing import Standing
 from rarefind.encoding.terms import quoted
 from rarefind.learning.labels import Label
 from rarefind.neighbors.gaps import sq_dist_to_nearest
@@ -184,7 +185,10 @@ def _groups(features: list[Feature]) -> list[list[int]]:
 
 def _phrase(pool: Pool, row: int, column: ColumnFinding, in_words: dict[str, str]) -> str | None:
     """The column kind's own words for the cell; or else, if it is unusual, its telling words or the cell itself."""
-    own = pool.column(column.column).phrases(pool.frame[column.column].slice(row, 1))
+    kind = pool.column(column.column)
+    own = kind.phrases(pool.frame[column.column].slice(row, 1))
+    if isinstance(kind, Standing) and own is not None:
+        return None if column.share > UNUSUAL_SHARE else f"{own.item()} ({_rarity(column)})"
     if own is not None:
         return own.item()
     if column.share > UNUSUAL_SHARE:
@@ -194,12 +198,16 @@ def _phrase(pool: Pool, row: int, column: ColumnFinding, in_words: dict[str, str
 
 def _unusual(pool: Pool, row: int, column: ColumnFinding) -> str:
     [value] = _shown(pool.frame[column.column].slice(row, 1))
-    rarity = f"{column.share:.1%} of rows" if column.share >= 0.001 else "under 0.1% of rows"
+    rarity = _rarity(column)
     if column.side != "same":
         rarity += f" are as {column.side}"
     if column.typical is not None:
         rarity += f", typically {_shown(pl.Series([column.typical]))[0]}"
     return f"{column.column} is {value} ({rarity})"
+
+
+def _rarity(column: ColumnFinding) -> str:
+    return f"{column.share:.1%} of rows" if column.share >= 0.001 else "under 0.1% of rows"
 
 
 def _changes(pool: Pool, rows: list[int], columns: list[ColumnFinding]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from rarefind.discovery.pool import Pool
 from rarefind.discovery.strategies import DEFAULT_STRATEGIES
 from rarefind.discovery.strategies.names import UNSEEDED, as_strategy
 from rarefind.discovery.strategies.protocol import Strategy
-from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.encoder import Encoder, Names
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError
@@ -86,6 +86,8 @@ def simulate(
     id: str | None = None,
     categorical: Iterable[str] = (),
     embed: Embed = False,
+    entity: Names = None,
+    time: str | None = None,
 ) -> Simulation:
     """Run each strategy on a table whose column `truth` holds the classes. That column is hidden from them.
 
@@ -110,7 +112,7 @@ def simulate(
     shares = {label: size / len(frame) for label, size in sizes.items()}
     chosen = {str(strategy): as_strategy(strategy, shares) for strategy in strategies}
     hidden = [truth, *find_columns(ignore, frame.columns)]
-    pool = Pool(frame, Encoder(ignore=hidden, id=id, categorical=categorical, embed=embed))
+    pool = Pool(frame, Encoder(ignore=hidden, id=id, categorical=categorical, embed=embed, entity=entity, time=time))
     runs = []
     for name, strategy in chosen.items():
         for seed in range(1 if isinstance(strategy, UNSEEDED) else seeds):

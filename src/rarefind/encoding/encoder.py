@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,9 @@ from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
 from rarefind.encoding.checks import check_table
 from rarefind.encoding.findings import MIN_COMPARED, Finding
-from rarefind.encoding.fitting import ColumnFit, fit_columns, fixed_scales
+from rarefind.encoding.fitting import ColumnFit, fit_columns, fixed_scales, guess_id
 from rarefind.encoding.kinds.embedded import EmbeddedText
 from rarefind.encoding.kinds.parsed import Parsed
-from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.kinds.text import Text
 from rarefind.encoding.layout import Layout
 from rarefind.encoding.ordering import order_by_content
@@ -25,11 +24,23 @@ from rarefind.encoding.readings import ColumnReader, Readings
 from rarefind.encoding.storage import EncoderState, state_from_dict, state_to_dict
 from rarefind.encoding.text_model import Embed, model_name, open_model
 from rarefind.errors import InputError, option
-from rarefind.frames.convert import array_names, as_array, as_frame, find_columns, is_number_array, plain_name
+from rarefind.frames.convert import (
+    array_names,
+    as_array,
+    as_frame,
+    find_columns,
+    index_column,
+    is_number_array,
+    plain_name,
+)
 from rarefind.frames.formats import Format
-from rarefind.frames.name_patterns import CODE_NAME
+
+if TYPE_CHECKING:  # it loads numba, which a table without entities is spared
+    from rarefind.encoding.entities.standings import Standings
 
 Names = str | int | Iterable[str | int] | None
+
+COLUMN_OPTIONS = ("ignore", "id", "categorical", "embed", "entity", "time")  # that a detector passes to its encoder
 
 
 class Encoder:
@@ -52,11 +63,18 @@ class Encoder:
         A model that is not on this machine is downloaded. It needs the extra `text`.
     embed_cache : path, optional
         A file that keeps the texts' embeddings between runs. It can be deleted at any time.
+    entity : column names, optional
+        Compare each row with the earlier rows that have its value in this column, or in each of these.
+    time : column name, optional
+        What puts an entity's rows in order, unless it is the table's one column of dates.
+    standings : Standings, optional
+        An earlier encoder's `standings_`, to use in place of `entity` and `time`.
 
     Attributes
     ----------
     columns_ : list of Column
-        Every column's `name`, `role` and `reason`, in the table's order.
+        Every column's `name`, `role` and `reason`, in the table's order. The standings come last.
+    standings_ : Standings or None
     features_ : list of Feature
         In an order that follows from their values alone.
     is_indicator_ : bool array of shape (n_features,)
@@ -78,12 +96,57 @@ class Encoder:
         categorical: Names = (),
         embed: Embed = False,
         embed_cache: str | Path | None = None,
+        entity: Names = None,
+        time: str | int | None = None,
+        standings: "Standings | None" = None,
     ) -> None:
         self.ignore = ignore
         self.id = id
         self.categorical = categorical
         self.embed = embed
         self.embed_cache = embed_cache
+        self.entity = entity
+        self.time = time
+        self.standings_ = standings
+
+    def fit_standings(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A whole table with its standing columns, if there are entities. The first call chooses those for good."""
+        if self.standings_ is None and (entities := find_columns(self.entity, frame.columns)):
+            from rarefind.encoding.entities.choosing import fit_standings
+
+            [time] = find_columns(self.time, frame.columns) or [None]
+            self.standings_ = fit_standings(frame, list(dict.fromkeys(entities)), time, self._roles(frame.columns))
+        if self.standings_ is None and self.time is not None:
+            raise InputError(
+                f"{option('time')} puts the rows of each entity in order; name that with {option('entity')}"
+            )
+        return self.standings_.extend(frame, frame.clear()) if self.standings_ else frame
+
+    def with_standings(self, data: Any, history: Any = None) -> Any:
+        """A later table with its standing columns, given the rows before it. Without entities, the table as it is."""
+        if self.standings_ is None:
+            if history is not None:
+                raise InputError(f"{option('history')} is for a model that was trained with {option('entity')}")
+            return data
+        return self.standings_.extend(self.named(data), None if history is None else self.named(history))
+
+    def named(self, data: Any) -> pl.DataFrame:
+        """As a frame. An array's columns get the fitted names, and an index that was a column is one again."""
+        frame = as_frame(data)
+        if (index := index_column(data)) is not None and index.name in self.table_names:
+            return frame.with_columns(index)
+        if frame.columns[:1] != array_names(1):
+            return frame
+        names = self.table_names
+        if frame.columns == array_names(len(names)) and not set(names) & set(frame.columns):
+            return frame.rename(dict(zip(frame.columns, names, strict=True)))
+        return frame
+
+    @property
+    def table_names(self) -> list[str]:
+        """The names of the fitted table's own columns."""
+        added = self.standings_.names if self.standings_ else []
+        return [column.name for column in self.columns_ if column.name not in added]
 
     def fit(self, data: Any, *, unbroken: pl.DataFrame | None = None) -> Self:
         """Guess each column's role and learn its scale. Fails if there is no row, or no column that varies.
@@ -96,19 +159,23 @@ class Encoder:
             raise InputError("the table has no rows")
         if not names:
             raise InputError("the table has no columns")
-        named_ids = find_columns(self.id, names)
-        roles = dict.fromkeys(find_columns(self.categorical, names), "category")
-        roles |= dict.fromkeys(find_columns(self.ignore, names), "ignored")
-        roles |= dict.fromkeys(named_ids, "id")
-        fits = fit_columns(table, names, roles, unbroken)
+        if self.standings_ or self.entity is not None or self.time is not None:
+            table = self.fit_standings(as_frame(table))
+            names = table.columns
+        roles = self._roles(names)
+        fits = fit_columns(table, names, roles, unbroken, self.standings_.settled() if self.standings_ else ())
         if (name := model_name(self.embed)) is not None:
             fits = _with_embeddings(fits, name, self.embed_cache)
         columns = [fit.column for fit in fits]
         scales = [scale for fit in fits for scale in fit.scales]
-        id_column = named_ids[0] if named_ids else _guess_id(columns)
-        state = EncoderState(columns, scales, _gap_groups(fits), id_column)
+        state = EncoderState(columns, scales, _gap_groups(fits), guess_id(columns, roles))
         self._adopt(state)
         return self._adopt(state._replace(order=order_by_content(table, self._reader, self._layout)))
+
+    def _roles(self, names: list[str]) -> dict[str, str]:
+        roles = dict.fromkeys(find_columns(self.categorical, names), "category")
+        roles |= dict.fromkeys(find_columns(self.ignore, names), "ignored")
+        return roles | dict.fromkeys(find_columns(self.id, names), "id")
 
     def _adopt(self, state: EncoderState) -> Self:
         self.columns_ = state.columns
@@ -126,7 +193,7 @@ class Encoder:
         A missing column is an error, unless it had gaps when fitting: then it is all gaps. `rows` picks rows by
         position without a copy of the table.
         """
-        readings = self._reader.read(data, rows)
+        readings = self._reader.read(self.with_standings(data), rows)
         n_rows = len(readings)
         n_features = len(self.features_)
         require_memory(n_rows * n_features * np.dtype(dtype).itemsize, f"a matrix of {n_rows:,} × {n_features:,}")
@@ -148,14 +215,14 @@ class Encoder:
         Returns each group's first row, each row's group and each group's size. Rows are compared by a 64-bit digest:
         among ten million distinct rows, the chance that any two are confused is three in a million.
         """
-        return group_rows(self._reader.read_identities(data), self._layout.block_size)
+        return group_rows(self._reader.read_identities(self.with_standings(data)), self._layout.block_size)
 
     def check(self, data: Any) -> list[Finding]:
         """How the columns of a later table differ from the fitted ones: one finding for each, at most."""
         table = data if is_number_array(data) else as_frame(data)
         if len(table) < MIN_COMPARED:
             return []
-        return check_table(table, self._reader, self._layout.scales)
+        return check_table(self.with_standings(table), self._reader, self._layout.scales)
 
     def cells_in_use(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
         """The frame's cells for each column in use, by its fitted name."""
@@ -163,20 +230,24 @@ class Encoder:
 
     def spellings(self) -> dict[str, Format]:
         """How a file's columns are to be typed for this encoder, by their plain names."""
-        return {plain_name(column.name): column.spelling() for column in self.columns_}
+        spellings = {plain_name(column.name): column.spelling() for column in self.columns_}
+        if self.standings_:  # the time is read even if it is no feature
+            time = self.standings_.sources[0]
+            if not any(column.name == time.name and column.is_used for column in self.columns_):
+                spellings[plain_name(time.name)] = time.spelling()
+        return spellings
 
     def adopt_spellings(self, spellings: dict[str, Format]) -> None:
         """Remember how the columns were written in the file from which the fitted table was read."""
-        for column in self.columns_:
+        for column in self.columns_ + (self.standings_.sources if self.standings_ else []):
             if isinstance(column, Parsed) and column.name in spellings:
                 column.adopt_spelling(spellings[column.name]._replace(zone=""))  # the fit has chosen the clock
 
     def to_dict(self) -> dict[str, Any]:
         """The fitted state as plain JSON. Many-valued categories and words are in it only as digests."""
         layout = self._layout
-        return state_to_dict(
-            EncoderState(self.columns_, layout.scales, layout.gap_groups, self.id_column_, layout.order)
-        )
+        state = EncoderState(self.columns_, layout.scales, layout.gap_groups, self.id_column_, layout.order)
+        return state_to_dict(state) | {"standings": self.standings_ and self.standings_.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
@@ -184,6 +255,10 @@ class Encoder:
         try:
             state = state_from_dict(stored)
             encoder = cls(id=state.id_column)._adopt(state)
+            if stored.get("standings"):
+                from rarefind.encoding.entities.standings import Standings
+
+                encoder.standings_ = Standings.from_dict(stored["standings"])
             if not encoder.features_:
                 raise ValueError("there are no features")
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError, pl.exceptions.PolarsError) as error:
@@ -204,12 +279,6 @@ def _with_embeddings(fits: list[ColumnFit], model: str, cache: str | Path | None
             fit = fit._replace(column=column, scales=fixed_scales(column))
         changed.append(fit)
     return changed
-
-
-def _guess_id(columns: list[Column]) -> str | None:
-    """Of the columns that name the rows: `uid`, as in Zeek's logs; else the first named like an id; else the first."""
-    names = [column.name for column in columns if column.names_rows]
-    return min(names, key=lambda name: (name.lower() != "uid", not CODE_NAME.search(name)), default=None)
 
 
 def _gap_groups(fits: list[ColumnFit]) -> list[list[int]]:

@@ -1,6 +1,8 @@
 """Fit each column on its own: its kind, its scales and where its gaps are."""
 
 import hashlib
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from rarefind.encoding.readings import as_numbers
 from rarefind.encoding.scaling import Scale, fit_scale
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import series_of
+from rarefind.frames.name_patterns import CODE_NAME
 
 THREADED_ROWS = 20_000  # shorter columns gain nothing from threads
 NAMED_COLUMNS = 8  # in a message
@@ -37,15 +40,21 @@ class _Job(NamedTuple):
     roles: dict[str, str]
     unbroken: pl.DataFrame | None
     may_be_code: bool
+    settled: dict[str, Column]
 
 
 def fit_columns(
-    table: Cells, names: list[str], roles: dict[str, str], unbroken: pl.DataFrame | None = None
+    table: Cells,
+    names: list[str],
+    roles: dict[str, str],
+    unbroken: pl.DataFrame | None = None,
+    settled: Iterable[Column] = (),
 ) -> list[ColumnFit]:
-    """Fit every column. `roles` has those that the user set: id, ignored or category."""
+    """Fit every column. `roles` has those that the user set: id, ignored or category. `settled` need no guess."""
+    by_name = {column.name: column for column in settled}
     block_size = 1 if len(table) > THREADED_ROWS else len(names)
     for may_be_code in (True, False):  # evenly spaced numbers are the data if there is nothing else
-        job = _Job(table, names, roles, unbroken, may_be_code)
+        job = _Job(table, names, roles, unbroken, may_be_code, by_name)
         blocks = map_blocks(_fit_block, job, n_items=len(names), block_size=block_size, local=True)
         fits = [fit for _, block in blocks for fit in block]
         if any(fit.scales and (fit.column.role != "presence" or not may_be_code) for fit in fits):
@@ -60,6 +69,8 @@ def _fit_block(job: _Job, start: int, stop: int) -> list[ColumnFit]:
 def _fit_column(job: _Job, position: int) -> ColumnFit:
     name = job.names[position]
     role = job.roles.get(name)
+    if name in job.settled:
+        return _fit_scales(replace(job.settled[name]), job.table[name])  # type: ignore[arg-type]  # an array has none
     if role == "id":
         return _left_out(Identifier(name, role, "set as the id"))
     if role == "ignored":
@@ -136,6 +147,13 @@ def _scale_of(part: Part, values: np.ndarray) -> Scale | None:
     if part.least_scale:
         return scale._replace(scale=max(abs(scale.scale), part.least_scale), two_valued=False)
     return scale
+
+
+def guess_id(columns: list[Column], roles: dict[str, str]) -> str | None:
+    """The id that the user set; else `uid`, as in Zeek's logs; else the first named like an id; else the first."""
+    names = [name for name, role in roles.items() if role == "id"]
+    names = names[:1] or [column.name for column in columns if column.names_rows]
+    return min(names, key=lambda name: (name.lower() != "uid", not CODE_NAME.search(name)), default=None)
 
 
 def _nothing_usable(columns: list[Column], n_rows: int) -> str:

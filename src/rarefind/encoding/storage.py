@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from rarefind.encoding.format1 import FORMAT_1_KINDS, from_format_1
 from rarefind.encoding.kinds import KINDS
@@ -13,6 +13,7 @@ from rarefind.encoding.scaling import Scale
 
 FORMAT = 2
 
+Kind = TypeVar("Kind", bound=Column)
 _field_types: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
@@ -27,7 +28,7 @@ class EncoderState(NamedTuple):
 def state_to_dict(state: EncoderState) -> dict[str, Any]:
     return {
         "format": FORMAT,
-        "columns": [_fields_of(column) for column in state.columns],
+        "columns": [fields_of(column) for column in state.columns],
         "scales": [scale and list(scale) for scale in state.scales],
         "gaps": state.gap_groups,
         "id_column": state.id_column,
@@ -52,7 +53,7 @@ def state_from_dict(stored: dict[str, Any]) -> EncoderState:
     return EncoderState(columns, scales, stored["gaps"], stored["id_column"], stored["order"])
 
 
-def _fields_of(column: Column) -> dict[str, Any]:
+def fields_of(column: Column) -> dict[str, Any]:
     return {field.name: getattr(column, field.name) for field in dataclasses.fields(column)}
 
 
@@ -60,7 +61,10 @@ def _column_of(fields: dict[str, Any]) -> Column:
     kinds = {role: kind for kind in KINDS for role in kind.roles} | dict.fromkeys(Column.roles, Column)
     if fields.get("format1"):
         kinds |= FORMAT_1_KINDS
-    kind = kinds[fields["role"]]
+    return column_from_fields(kinds[fields["role"]], fields)
+
+
+def column_from_fields(kind: type[Kind], fields: dict[str, Any]) -> Kind:
     column = kind(**fields)
     types = _field_types(kind)
     for name, value in fields.items():

@@ -18,6 +18,7 @@ _NAMES = (
     "counter:Counter",
     "number:Number",
     "presence:Presence",
+    "standing:Standing",
 )
 
 KINDS: list[type[Column]] = [pkgutil.resolve_name(f"{__name__}.{name}") for name in _NAMES]

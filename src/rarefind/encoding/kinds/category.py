@@ -33,6 +33,7 @@ END_CHARACTERS = 16  # of a value under the histogram
 UNSEEN_CORNER = 6.0  # there, a fingerprint is as far from the others as two one-hot values are apart
 PLASTIC_NUMBER = 1.324717957244746  # its powers spread points most evenly over a square (Roberts' R2 sequence)
 ROUTINE = 0.9  # the share of rows with known values that sets a fixed vocabulary apart from a growing one
+FEWEST_ENTITIES = 20  # with fewer values, a column names kinds of row
 N_SHAPES = 8  # kept, of the most frequent values
 SHAPE_CHARACTERS = 3  # enough to tell words, numbers and prefixed numbers apart
 
@@ -40,6 +41,10 @@ _GAP = -1  # positions after those of the values, counted from the end
 _NEW = -2
 _SIMPLE_WORDS = re.compile(r"(?!-?\d+\.0+$)[!-~]+( [!-~]+)*(?<!\.)")  # folding these changes only their case
 _PERSONAL = r"@|(?:\d\D?){6}|\d\.\d+\.\d+\.\d"  # an e-mail address, a long number or an IP address
+ENTITY_NAME = re.compile(
+    r"(?i)(^|[\W_])(customer|client|user|account|card|patient|subject|person|member|employee|merchant|terminal|device"
+    r"|machine|sensor|host|vehicle)s?([\W_]?(id|no|nr|number|key|name))?$"
+)
 _PERIOD_NAME = re.compile(r"(?i)day|week|month|quarter|season|year|period|batch|release|version")
 
 
@@ -92,6 +97,16 @@ class Category(Column):
     def surprise(self) -> float:
         """The Good–Turing chance that a new row's value has been seen: near 1, an unseen one is a surprise."""
         return 1 - self.counts.count(1) / sum(self.counts)
+
+    @property
+    def is_recurring_id(self) -> bool:
+        """Whether the values name customers, devices or the like, of which new ones will keep coming.
+
+        The name says so, or there are many and none stands out. Kinds of event, such as error codes, are uneven.
+        """
+        if ENTITY_NAME.search(self.name):
+            return len(self.counts) >= FEWEST_ENTITIES
+        return len(self.counts) > MAX_ONE_HOT and sum(self.counts[:MOST_FREQUENT]) < sum(self.counts) / 2
 
     def parts(self) -> list[Part]:
         n_values = len(self.counts)

@@ -50,7 +50,7 @@ class Date(Parsed):
         if dtype in _MOMENTS:
             column = cls(candidate.name, "date", "dates or times", cell_kind="time" if dtype == pl.Time else "date")
             column.adopt_spelling(Format(zone=getattr(dtype, "time_zone", None) or ""))
-        elif _are_written_as_numbers(candidate):
+        elif are_written_as_numbers(candidate):
             column = cls(candidate.name, "date", "dates written as numbers")
             column.adopt_spelling(Format(zone="UTC" if candidate.head[0] > LEAST_TICKS else ""))
         else:
@@ -117,7 +117,7 @@ class Date(Parsed):
             return on_clock(cells, self.zone).dt.epoch("us").to_numpy() / 1e6
         raise self.wrong_type(cells)
 
-    def _circles(self, seconds: Any) -> list[Any]:
+    def from_seconds(self, seconds: Any) -> list[Any]:
         """The sine and cosine on each cycle, of one moment or of an array of them."""
         waves = []
         for cycle in self.cycles:
@@ -128,21 +128,21 @@ class Date(Parsed):
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
         with np.errstate(invalid="ignore"):  # an infinite time is a gap
-            return [pl.Series(np.atleast_1d(wave)) for wave in self._circles(self._seconds(cells))]
+            return [pl.Series(np.atleast_1d(wave)) for wave in self.from_seconds(self._seconds(cells))]
 
     def read_cell(self, cell: Any) -> list[float] | None:
         if isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
             with suppress(ValueError):
                 cell = dt.datetime.fromisoformat(cell)
         if type(cell) is dt.date:
-            return self._circles((cell - _EPOCH.date()).days * DAY)
+            return self.from_seconds((cell - _EPOCH.date()).days * DAY)
         if not isinstance(cell, dt.datetime) or cell != cell:  # pandas' NaT is a datetime too
             return None
         if cell.tzinfo and self.zone:
             if self._tzinfo is None:
                 return None
             cell = cell.astimezone(self._tzinfo)
-        return self._circles((cell.replace(tzinfo=None) - _EPOCH).total_seconds())
+        return self.from_seconds((cell.replace(tzinfo=None) - _EPOCH).total_seconds())
 
     def identity(self, cells: pl.Series) -> list[pl.Series]:
         """Moments a week apart have the same readings."""
@@ -181,7 +181,7 @@ class Date(Parsed):
         return histogram_of_bars(sample, lambda moments: moments.dt.weekday() - 1, 7, ("Monday", "Sunday"))
 
 
-def _are_written_as_numbers(candidate: Candidate) -> bool:
+def are_written_as_numbers(candidate: Candidate) -> bool:
     """Whether the numbers all lie where dates do, and either the name or their steady rise says that they are."""
     if not len(candidate.head):
         return False

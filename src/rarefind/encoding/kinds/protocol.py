@@ -74,7 +74,8 @@ class Feature(NamedTuple):
 class Column:
     """A column's role and the reason for it. This base class is a column that gives no features."""
 
-    roles: ClassVar[tuple[str, ...]] = ("constant", "ignored")  # that this kind gives; a model file finds it by them
+    # The roles that this kind gives. A model file finds it by them.
+    roles: ClassVar[tuple[str, ...]] = ("constant", "ignored", "entity", "partner")
 
     name: str
     role: str
