@@ -8,6 +8,7 @@ from rarefind.encoding.kinds.protocol import Column
 _NAMES = (
     "counts:Counts",
     "vector:Vector",
+    "image:ImagePath",
     "message:Message",
     "parameters:Parameters",
     "text:Text",
