@@ -40,6 +40,18 @@ def test_questions_depend_on_the_answers_alone():
         assert discovery.ask(8, goal="refine").tolist() == batch.tolist()
 
 
+def test_a_forest_grown_in_parts_asks_the_same_as_in_a_new_run_and_near_the_boundary():
+    X, y = two_rare_corners(0, 3000)
+    discovery = Discovery(X, strategy="random", labels={row: y[row] for row in range(250)})
+    asked = []
+    for _ in range(20):
+        asked += discovery.ask(goal="refine").tolist()
+        discovery.tell(asked[-1], y[asked[-1]])
+    anew = Discovery(X, strategy="random", labels=discovery.labels)
+    assert anew.ask(3, goal="refine").tolist() == discovery.ask(3, goal="refine").tolist()
+    assert np.mean(y[asked] > 0) > 5 * np.mean(y > 0)
+
+
 def test_every_row_is_asked_in_the_end():
     discovery = Discovery(np.random.default_rng(0).normal(size=(12, 2)), labels={0: "a", 1: "b"})
     assert sorted(discovery.ask(99, goal="refine")) == list(range(2, 12))

@@ -1,7 +1,7 @@
 """The ask/tell loop."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -132,6 +132,14 @@ class Discovery:
             offers = dict.fromkeys(offers.tolist(), Offer(goal))
         self._offers |= offers
         return np.array(list(offers), np.intp)
+
+    def training_for(self, goal: str) -> Callable[[], object] | None:
+        """The training that `ask` would do first for this goal, if any. It may run while more answers are told."""
+        if goal == "auto":
+            goal = self.advice().goal
+        if goal != "verify" or not self._knowledge.evidence.is_open.any():
+            return None
+        return self._goal("verify").ranking(self._knowledge)
 
     def offer(self, row: int) -> Offer | None:
         """The question that a row answered, or else the last one that `ask` put it as; `None` if there is none.

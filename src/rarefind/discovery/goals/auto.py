@@ -1,6 +1,6 @@
 """Follow the advice. Each question is offered as the goal that it stands for."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,8 +16,9 @@ class Advised:
     def __init__(self, setting: Setting) -> None:
         self._goal = setting.goal
         self.forecast = Forecaster(setting.pool)
+        self.advice = lru_cache(maxsize=1)(self._advise)  # the page asks several times for each answer
 
-    def advice(self, knowledge: Knowledge) -> Advice:
+    def _advise(self, knowledge: Knowledge) -> Advice:
         return advise(knowledge, self.forecast(knowledge), partial(self._has_run_dry, knowledge))
 
     def ask(self, knowledge: Knowledge, request: Request) -> dict[int, Offer]:

@@ -43,6 +43,10 @@ class Collector:
             wanted = [code for code, label in enumerate(knowledge.evidence.names) if not knowledge.is_normal(label)]
         if not wanted:
             raise InputError("no class of interest has been found yet; discover one first, or name a class to collect")
+        if len(wanted) == 1 and knowledge.evidence.is_open.any():  # rows that wait for an answer change no score
+            candidates, signals = self.signals(knowledge.evidence, wanted[0])
+            if len(candidates) >= request.n_rows:
+                return knowledge.pool.first_row[candidates[_ranking(signals)[: request.n_rows]]].astype(np.intp)
         return one_by_one(partial(self._pick, wanted), knowledge, request.n_rows)
 
     def has_run_dry(self, evidence: Evidence, code: int) -> bool:
@@ -54,8 +58,8 @@ class Collector:
     def best(self, evidence: Evidence, code: int) -> tuple[int, float]:
         """The open point most likely to be of a class, and the mean chance of the best few."""
         candidates, signals = self.signals(evidence, code)
+        best = _ranking(signals)[:N_JUDGED]
         with serial_blas():
-            best = np.argsort(-shipped("collect").score(signals), kind="stable")[:N_JUDGED]
             log_odds = shipped("collect_chance").score(signals)[best]
         return int(candidates[best[0]]), float(np.mean([as_chance(each) for each in log_odds]))
 
@@ -96,6 +100,11 @@ class Collector:
         cut = np.partition(sample, N_NEAREST)[N_NEAREST]
         close = np.flatnonzero(sq_dist <= cut)
         return close[np.argsort(sq_dist[close], kind="stable")[:N_NEAREST]]
+
+
+def _ranking(signals: Signals) -> np.ndarray:
+    with serial_blas():
+        return np.argsort(-shipped("collect").score(signals), kind="stable")
 
 
 def prepare(setting: Setting) -> Collector:

@@ -4,12 +4,15 @@ A small forest is grown on the labels, and a class is drawn with a chance invers
 is the row whose votes for that class come nearest to a tie with its strongest rival. Plain uncertainty sampling spends
 its questions between the large classes instead.
 
+From a few hundred labels on, one more changes little, and each question grows only a part of the forest anew. The other
+parts are those of the questions before it.
+
 In a table with a text or an embedding, class centroids take the forest's place whenever they name more of the labelled
 rows rightly, each row left out in turn.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -30,6 +33,8 @@ SCREENED_POINTS = 200_000  # a larger pool shows each question a different part
 SCREENED_CELLS = 8_000_000
 MOST_LABELS = 1500  # that a question's forest is grown on
 FEWEST_OF_A_CLASS = 20  # that are kept, however many classes there are
+N_PARTS = 8
+PARTS_FROM = 200  # labels; with fewer, a whole forest grows in a fiftieth of a second
 BAG_SHARE = 0.8  # as in the detector's forest
 # In a batch, the row is the farthest from those waiting for an answer, among this many of the most doubtful for each.
 CONTENDERS = 8
@@ -44,6 +49,7 @@ class Refine:
         self._setting = setting
         self._view = setting.pool.robust
         self._points = np.flatnonzero(setting.pool.counts)
+        self._part = lru_cache(maxsize=2 * N_PARTS)(self._grow_part)
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
         has_boundary = len(knowledge.evidence.names) > 1
@@ -68,8 +74,11 @@ class Refine:
     def _pick(self, evidence: Evidence) -> int:
         rng = np.random.default_rng([self._setting.seed, len(evidence.points)])
         counts = np.bincount(evidence.labeled[1])
-        points, classes = _thinned(evidence, counts, rng)
-        forest, unseen = self._grow(points, classes, counts, rng)
+        if self._sphere is None and counts.sum() >= PARTS_FROM:
+            forest = self._rolling_forest(evidence)
+        else:
+            points, classes = _thinned(*evidence.labeled, rng)
+            forest, unseen = self._grow(points, classes, N_TREES if self._sphere is None else BLOCK_TREES, rng)
         target = int(rng.choice(len(counts), p=1 / counts / (1 / counts).sum()))
         candidates = self._screen(evidence, forest, target, rng)
         if not len(candidates):
@@ -92,17 +101,31 @@ class Refine:
         sq_gaps = sq_dist_to_nearest(self._view[contenders], self._view[waiting])
         return int(contenders[sq_gaps.argmax()])
 
+    def _rolling_forest(self, evidence: Evidence) -> Trees:
+        """Each part is grown on one label fewer than the part before it, so all but the first are usually cached."""
+        labeled = np.column_stack(evidence.labeled).astype(np.intp)
+        parts = [self._part(labeled[: len(labeled) - age].tobytes()) for age in range(N_PARTS)]
+        starts, links, planes = zip(*parts, strict=True)
+        sizes = np.concatenate([[0], *map(np.diff, starts)])
+        return Trees(np.cumsum(sizes), np.concatenate(links), np.concatenate(planes))
+
+    def _grow_part(self, labeled: bytes) -> Trees:
+        points, classes = np.frombuffer(labeled, np.intp).reshape(-1, 2).T
+        rng = np.random.default_rng([self._setting.seed, len(points), N_PARTS])
+        trees, _ = self._grow(*_thinned(points, classes, rng), N_TREES // N_PARTS, rng)
+        return trees
+
     def _grow(
-        self, points: np.ndarray, classes: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+        self, points: np.ndarray, classes: np.ndarray, n_trees: int, rng: np.random.Generator
     ) -> tuple[Trees, np.ndarray]:
         return grow_trees(
             self._view[points],
             classes,
             weights=np.ones(len(points)),
-            rates=np.where(counts[classes] == 1, 1, BAG_SHARE),
+            rates=np.where(np.bincount(classes)[classes] == 1, 1, BAG_SHARE),
             groups=np.arange(len(points)),
             directions=self._directions,
-            n_trees=N_TREES if self._sphere is None else BLOCK_TREES,
+            n_trees=n_trees,
             seed=int(rng.integers(2**31)),
         )
 
@@ -128,9 +151,9 @@ class Refine:
         return candidates[best][is_open[best]]
 
 
-def _thinned(evidence: Evidence, counts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _thinned(points: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The labelled points to learn from, and their classes."""
-    points, classes = evidence.labeled
+    counts = np.bincount(classes)
     cap = max(FEWEST_OF_A_CLASS, class_cap(counts, MOST_LABELS))
     is_kept = rng.random(len(points)) * counts[classes] < cap
     return points[is_kept], classes[is_kept]

@@ -5,6 +5,8 @@ golden-ratio sequence from a random start, which spreads any number of them even
 row's chance, so the draws stay valid when the detector changes.
 """
 
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,13 +37,12 @@ class Verify:
         self._pool = setting.pool
         self._seed = setting.seed
         self._start = np.random.default_rng(setting.seed).random()
-        self._ranked_by: object = None
-        self._candidates: Candidates
+        self._ranked = lru_cache(maxsize=1)(self._rank)
 
     def ask(self, knowledge: Knowledge, request: Request) -> dict[int, Offer]:
         if not request.n_rows or not knowledge.evidence.is_open.any():
             return {}
-        candidates = self._ranked(knowledge)
+        candidates = self.ranking(knowledge)()
         weights = candidates.weights * knowledge.evidence.is_open[candidates.points]
         n_asked = knowledge.goals.count("verify")
         offers = {}
@@ -55,22 +56,20 @@ class Verify:
             offers[row] = Offer("verify", {"chance": chance, "rank": float(candidates.ranks[drawn])})
         return offers
 
-    def _ranked(self, knowledge: Knowledge) -> Candidates:
-        """The verifying answers are left out, so that the ranking is made once for all of them."""
+    def ranking(self, knowledge: Knowledge) -> Callable[[], Candidates]:
+        """The work of ranking, with its own copy of the labels. It leaves out the draws, so it is done once for all."""
         all_labels = knowledge.answers.labels
         labels = {row: label for row, label in all_labels.items() if knowledge.goal_of(row) != "verify"}
         if all(map(knowledge.is_normal, labels.values())):
             knowledge.require_interest("verifying")
             labels = dict(all_labels)
         normal = [label for label in dict.fromkeys(labels.values()) if knowledge.is_normal(label)]
-        if self._ranked_by != (labels, normal):
-            self._candidates = self._rank(labels, normal)
-            self._ranked_by = (labels, normal)
-        return self._candidates
+        return partial(self._ranked, tuple(labels.items()), tuple(normal))
 
-    def _rank(self, labels: dict[int, Label], normal: list[Label]) -> Candidates:
+    def _rank(self, given: tuple[tuple[int, Label], ...], normal: tuple[Label, ...]) -> Candidates:
         pool = self._pool
-        detector, _ = fit_on_labels(pool, labels, {"normal": normal, "random_state": self._seed})
+        labels = dict(given)
+        detector, _ = fit_on_labels(pool, labels, {"normal": list(normal), "random_state": self._seed})
         logits = point_logits(detector.model_, pool)
         points = np.argsort(-logits, kind="stable")
         points = points[(pool.counts[points] > 0) & ~np.isin(points, pool.point_of[list(labels)])]
