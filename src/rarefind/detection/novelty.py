@@ -8,12 +8,15 @@ Where a member measures how strange a row is to every class, that takes the plac
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from rarefind.detection.arrays import Arrays, checked
 from rarefind.detection.blocks import block_means
 from rarefind.detection.members.forest import Forest
 from rarefind.detection.rows import TrainingRows
 from rarefind.detection.stack import Verdict
+from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.kinds.category import Category
 from rarefind.learning.sampling import class_cap
 from rarefind.neighbors.duplicates import distinct_rows
 from rarefind.neighbors.exact import nearest_neighbors
@@ -72,7 +75,14 @@ class Landmarks(NamedTuple):
         return cls(gains, points, Scales(*scales.tolist()))
 
 
-def steady_features(in_order: np.ndarray) -> np.ndarray:
+def passing_features(encoder: Encoder, in_order: pl.DataFrame) -> np.ndarray:
+    """The features that time alone takes to new values: steady ones, and those of ids such as a customer's."""
+    ids = {column.name for column in encoder.columns_ if isinstance(column, Category) and column.is_recurring_id}
+    is_of_id = np.array([feature.column in ids and feature.kind != "gap" for feature in encoder.features_])
+    return is_of_id | _steady_features(encoder.transform(in_order))
+
+
+def _steady_features(in_order: np.ndarray) -> np.ndarray:
     """Whether each feature rises or falls with the row number, given some rows with none left out between them."""
     steps = np.sign(np.diff(in_order, axis=0))
     n_steps = np.abs(steps).sum(axis=0)
@@ -86,12 +96,12 @@ def fit_landmarks(
     forest: Forest,
     *,
     blocks: np.ndarray,
-    is_steady: np.ndarray,
+    is_passing: np.ndarray,
     rng: np.random.Generator,
 ) -> Landmarks:
     """Keep some rows of each class, and scale novelty so that it passes 1 on few of the weighted rows.
 
-    Steady features are left out: later rows pass their range, and are no stranger for it. The features of a block
+    Passing features are left out: later rows leave their range, and are no stranger for it. The features of a block
     all get one gain, which keeps the angles between embeddings.
     """
     strata = _strata(rows, forest.is_interest, rng)
@@ -99,7 +109,7 @@ def fit_landmarks(
     rates = np.minimum(1, stratum_rows / np.bincount(strata)[strata])
     kept = rng.random(len(rates)) < rates
     view = rows.view[kept]
-    gains = block_means(_gains(view, forest.importance, is_steady), blocks)
+    gains = block_means(_gains(view, forest.importance, is_passing), blocks)
     points = view * gains
 
     sizes = np.bincount(strata[kept])
@@ -123,8 +133,8 @@ def _strata(rows: TrainingRows, is_interest: np.ndarray, rng: np.random.Generato
     return np.where(is_bulk, bulk_strata, rows.codes)
 
 
-def _gains(view: np.ndarray, importance: np.ndarray, is_steady: np.ndarray) -> np.ndarray:
-    is_used = ~is_steady | is_steady.all()
+def _gains(view: np.ndarray, importance: np.ndarray, is_passing: np.ndarray) -> np.ndarray:
+    is_used = ~is_passing | is_passing.all()
     importance = np.where(is_used, importance, 0)
     relative = importance / max(importance.mean(), 1e-9)
     gains = np.sqrt(relative + LEAST_IMPORTANCE) / np.maximum(view.std(axis=0), LEAST_SPREAD)

@@ -14,7 +14,7 @@ from rarefind.detection.held_out import HeldOut
 from rarefind.detection.key_words import learn_key_words
 from rarefind.detection.leaks import leak_warnings
 from rarefind.detection.model import Model
-from rarefind.detection.novelty import fit_landmarks, steady_features
+from rarefind.detection.novelty import fit_landmarks, passing_features
 from rarefind.detection.reasons import usual_cells
 from rarefind.detection.rows import TrainingRows
 from rarefind.detection.sample import Sample
@@ -80,7 +80,7 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
         fit.held_out,
         fit.stack.forest,
         blocks=blocks,
-        is_steady=steady_features(encoder.transform(sample.head)),
+        is_passing=passing_features(encoder, sample.head),
         rng=rng,
     )
     model = Model(
