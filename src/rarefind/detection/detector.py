@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -18,23 +18,24 @@ from sklearn.utils import Tags
 from rarefind.compute.process import require_polars
 from rarefind.detection import scoring
 from rarefind.detection.assessment import assess
+from rarefind.detection.broken import batch_findings, refuse_broken
 from rarefind.detection.leaks import LeakWarning
 from rarefind.detection.model import Model
 from rarefind.detection.quality import Quality, judge
+from rarefind.detection.quality_text import detector_html
+from rarefind.detection.rules.fitting import find_rules
+from rarefind.detection.rules.ruleset import Rules
 from rarefind.detection.sample import Sample, sample_table
 from rarefind.detection.storage import is_model_file, load_model, save_model
 from rarefind.detection.training import train
 from rarefind.encoding.encoder import COLUMN_OPTIONS, Encoder, Names
-from rarefind.encoding.findings import MIN_COMPARED, Finding
+from rarefind.encoding.findings import MIN_COMPARED
 from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError, option
 from rarefind.files import check_replaceable, is_stream
 from rarefind.frames.convert import array_names, as_frame, index_column, is_number_array
 from rarefind.learning.labels import Label, as_label
 from rarefind.learning.thresholds import cut_for_rate
-from rarefind.wording import counted
-
-MOST_NAMED = 3  # broken columns in one message
 
 
 class RareDetector(ClassifierMixin, BaseEstimator):
@@ -181,6 +182,14 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         self._check_batch(frame)
         return assess(self.model_, frame, cut, index=index_column(X))
 
+    def rules(self, X: Any, *, history: Any = None) -> Rules:
+        """A few short rules for each class of interest, on the raw columns, that follow the alerts on this table.
+
+        `X` needs no labels, but some dozens of alerts of each class. The result prints, and has `select` and `to_sql`.
+        """
+        frame = as_frame(X)
+        return find_rules(self.model_, frame, self.predict(X, history=history))
+
     def changed_scales(self, X: Any) -> list[str]:
         """A message for each column whose numbers are clearly on another scale than in training."""
         return [finding.message for finding in self.model_.encoder.check(X) if finding.kind == "units"]
@@ -234,6 +243,20 @@ class RareDetector(ClassifierMixin, BaseEstimator):
             findings = [finding for finding in findings if not finding.may_be_what_if]
         refuse_broken(findings)
 
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """What was learned, above scikit-learn's diagram. Like that, it is absent under `display="text"`."""
+        diagram = super()._repr_html_
+        if not self.__sklearn_is_fitted__():
+            return diagram
+        return lambda: detector_html(self.model_, self.quality_, self.threshold_) + diagram()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = {"text/plain": repr(self)}
+        if hasattr(self, "_repr_html_"):
+            bundle["text/html"] = self._repr_html_()
+        return bundle
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
@@ -260,52 +283,6 @@ def alert_cut(detector: RareDetector) -> float:
     if detector.threshold is not None:
         return float(logit(detector.threshold))
     return model.best_cut
-
-
-def batch_findings(model: Model, table: pl.DataFrame | np.ndarray) -> list[Finding]:
-    """`encoder.check`, in the light of the model and of the batch as a whole.
-
-    An empty column is broken if the model rests on it. A flood of copies of one row is not, though all its columns
-    are constant.
-    """
-    encoder = model.encoder
-    findings = [
-        finding._replace(is_broken=True) if finding.kind == "empty" and _rests_on(model, finding.column) else finding
-        for finding in encoder.check(table)
-    ]
-    constant = [finding for finding in findings if finding.kind == "constant"]
-    if len(constant) > 1 and len(encoder.distinct_rows(table)[0]) == 1:
-        return [finding._replace(is_broken=False) if finding in constant else finding for finding in findings]
-    return findings
-
-
-def _rests_on(model: Model, name: str) -> bool:
-    """Whether this column was mostly filled when fitting, and has most of the forest's importance."""
-    [column] = [column for column in model.encoder.columns_ if column.name == name]
-    is_own = np.array([feature.column == name for feature in model.encoder.features_])
-    importance = model.stack.forest.importance
-    return column.gap_share < 0.5 and importance[is_own].sum() > importance[~is_own].sum()
-
-
-def refuse_broken(findings: list[Finding], *, file_row: int | None = None) -> None:
-    """Raise an `InputError` if a column is so unlike the fitted one that the scores would be wrong.
-
-    `file_row` is where the batch starts, from 1, if it was read from a file.
-    """
-    broken = [finding for finding in findings if finding.is_broken]
-    if not broken:
-        return
-    problem = "; ".join(finding.message for finding in broken[:MOST_NAMED])
-    if len(broken) > MOST_NAMED:
-        problem += f"; and likewise {counted(len(broken) - MOST_NAMED, 'other column')}"
-    if file_row is not None and file_row > 1:
-        problem = f"in the batch that starts at row {file_row:,}, {problem}"
-    remedy = "mend the table"
-    if file_row is not None and any(finding.kind == "units" for finding in broken):
-        remedy += f", set {option('decimal')} if its decimal mark is not that of the training table"
-    raise InputError(
-        f"{problem}. The scores would be wrong; {remedy}, or score it all the same with {option('allow_broken', True)}"
-    )
 
 
 def stored_parameters(detector: RareDetector) -> dict[str, Any]:
