@@ -17,6 +17,7 @@ from workbench import labels_of, saved, sensors
 
 from rarefind.project import database, following
 from rarefind.project.opening import load_project
+from rarefind.project.records import Hold
 from rarefind.project.sheets import label_sheet, unchecked_export
 from rarefind.project.store import Store, StoreError
 from rarefind.project.view import Answer
@@ -70,13 +71,14 @@ def test_damage_is_reported_or_changes_nothing(table):
     project = opened(table)
     project.record([Answer(row, f"class {row % 3}", f"note {row}") for row in range(30)])
     project.rename("class 1", "other")
-    project.store.keep_offers({f"r{row:016x}": '["audit",null,200]' for row in range(30)}, are_needed=True)
+    offers = {f"r{row:016x}": '["audit",null,200,1]' for row in range(30)}
+    project.store.claim(Hold("sheet", dict.fromkeys(offers, 0), 2**40), offers, lambda hold: False)
     path = project.store.path
     content = path.read_bytes()
 
     def everything():
         store = Store(path)
-        return store.settings(), store.entries(), store.kept_rows(), store.offers()
+        return store.settings(), store.entries(), store.kept_rows(), store.offers(), store.holds()
 
     expected = everything()
     rng = np.random.default_rng(0)

@@ -37,11 +37,16 @@ def command(
     Example: rarefind label payments.csv
     """
     from rarefind.cli.terminal import Terminal
+    from rarefind.project.ledger import login_name
     from rarefind.project.summary import progress
 
     opened = open_project(table, project, shared, normal=normal, flagged=flagged)
-    if opened.answers:
+    if shared.author is not None:  # not for `next` and `tell`, whose sheets are often someone else's
+        opened.sign_as(shared.author, remember=True)
+    if opened.history.answers:
         stderr.print(f"Resuming with {progress(opened)}.")
+    if opened.author != login_name():
+        stderr.print(printable(f"Answering as {opened.author}; --author gives another name."))
     goal = "unknown" if flagged else "auto"
     with suppress(KeyboardInterrupt):
         if terminal:
@@ -50,6 +55,7 @@ def command(
         else:
             _serve(opened, port, proxy, open_browser=not no_browser and proxy is None)
     if opened.store.path.exists():  # not if Ctrl-C came before a new project was ready
+        opened.release()
         stderr.print(printable(f"{progress(opened)}, saved in {opened.store.path}"))
 
 

@@ -1,6 +1,7 @@
 """`rarefind next`"""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,6 +21,7 @@ from rarefind.cli.projects import (
 from rarefind.discovery.goals import GOALS
 from rarefind.errors import InputError
 from rarefind.files import is_stream
+from rarefind.wording import counted
 
 MAX_QUESTIONS = 10_000  # far more than a person labels at a sitting
 
@@ -48,6 +50,7 @@ def command(
     Example: rarefind next payments.csv -n 20 -o sheet.csv
     """
     from rarefind.project.sheets import question_sheet
+    from rarefind.project.view import SHEET_SECONDS
 
     if like is not None and goal not in (None, "collect"):
         raise InputError(f"--like collects one class, so it cannot go with --goal {goal}; leave one of them out")
@@ -63,17 +66,26 @@ def command(
     opened = open_project(table, project, shared, normal=normal, flagged=flagged)
     check_sheet_loss(output, opened, force=force)
     with progress_bars():
-        rows = opened.ask(n, goal_name, like)
+        rows = opened.ask(n, goal_name, like, holder=_holder(output), seconds=SHEET_SECONDS)
         sheet = question_sheet(opened, rows)
     write_sheet(sheet, output)
-    opened.save_offers()
     opened.save()
     if output and rows and not is_stream(output):
-        tell = command_line("tell", table, project, "--from", output)
+        author = ["--author", shared.author] if shared.author else []
+        tell = command_line("tell", table, project, "--from", output, *author)
         stderr.print(printable(f"Fill in the column `label` of {output}, then: {tell}"))
     if goal_name == "auto":
         stderr.print(printable(opened.discovery.advice().sentence))
-    if len(rows) < n:
+    if len(rows) < n and opened.n_held:
+        print_notes([f"{counted(opened.n_held, 'row')} out with other sheets or people will be asked if left blank"])
+    elif len(rows) < n:
         print_notes(["every other row has an answer, or repeats one that has" if rows else "no row is left to label"])
     elif like is not None and opened.has_run_dry(like):
         print_notes([f'few rows of "{like}" seem to be left'])
+
+
+def _holder(output: Path | None) -> str | None:
+    """Each file has rows of its own, and the same rows if it is written again. On stdout they are the author's."""
+    if output is None or is_stream(output):
+        return None
+    return f"sheet {str(output.resolve())!a}"

@@ -19,7 +19,7 @@ TableFile = Annotated[
     typer.Argument(
         metavar="TABLE",
         parser=as_location,
-        help="CSV, xlsx, Parquet, JSON, a log, a database file, postgresql://USER@HOST/DATABASE, and more.",
+        help="CSV, xlsx, Parquet, JSON, a log, a database file, postgresql://USER@HOST/DATABASE, or a project file.",
     ),
 ]
 
@@ -60,6 +60,11 @@ TableName = Annotated[
 Query = Annotated[str | None, typer.Option("--query", metavar="SQL", help="Or a SELECT statement, for a database.")]
 
 
+Author = Annotated[
+    str | None, typer.Option("--author", metavar="NAME", help="Who gives the answers.", show_default="the login name")
+]
+
+
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user set, as keywords for `load_table` or `Encoder`."""
     return {name: value for name, value in options.items() if value is not None}
@@ -92,6 +97,7 @@ class TableOptions(ReadingOptions):
     """Also the column roles that the user set, as keywords for `Encoder`, `Discovery` and `RareDetector`."""
 
     roles: dict[str, Any]
+    author: str | None = None  # only a command that works on a project takes one
 
     def load(self, path: Path, *labels: str) -> "Table":
         """Read a table. The columns in `labels`, and those with a role, stay as written."""
@@ -119,13 +125,17 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
     (slot,) = (p for p in signature.parameters.values() if p.annotation in (TableOptions, ReadingOptions))
     has_roles = slot.annotation is TableOptions
     shared = _ROLES | _READING if has_roles else _READING
+    if has_roles and "project" in signature.parameters:
+        shared = {"author": Author} | shared
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         reading = given(**{name: arguments.pop(_PREFIX + name) for name in _READING})
         if has_roles:
             roles = given(**{name: arguments.pop(_PREFIX + name) for name in _ROLES})
-            arguments[slot.name] = TableOptions(reading, _with_one_embed(roles))
+            arguments[slot.name] = TableOptions(
+                reading, _with_one_embed(roles), arguments.pop(_PREFIX + "author", None)
+            )
         else:
             arguments[slot.name] = ReadingOptions(reading)
         command(**arguments)

@@ -1,5 +1,6 @@
 """Labelling in the terminal, one typed line an answer."""
 
+import secrets
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -22,7 +23,7 @@ MARK_STYLES = {"term": "bold reverse", "slot": "underline", None: ""}
 PLAIN_GOALS = [name for name in GOALS if name not in ("collect", "unknown")]  # those take /more and --flagged
 HELP = f"""\
 Type a class's key or name, or the name of a new class. Or:
-  /skip  /undo  /note TEXT  /all (every column, whole)  /row N (open a row)  /new [NAME]
+  /skip  /undo  /note TEXT  /all (every column, whole)  /row N (open a row)  /new [NAME]  /settle CLASS
   /{"  /".join(PLAIN_GOALS)}  /more [CLASS]
   /rename OLD = NEW (merges if NEW exists)  /normal CLASS  /interest CLASS  /status  /quit"""
 
@@ -30,6 +31,7 @@ Type a class's key or name, or the name of a new class. Or:
 class Terminal:
     def __init__(self, project: "ProjectView", goal: str = "auto") -> None:
         self._project = project
+        self._holder = f"terminal {secrets.token_hex(4)}"
         self._goal = goal
         self._like: str | None = None
         self._advised: tuple[str, object] | None = None  # the goal and the class of the advice last shown
@@ -61,7 +63,7 @@ class Terminal:
         """Show the next row. A goal that has nothing to ask gives way to the advice, and that to discovery."""
         try:
             with progress_bars():
-                rows = self._project.ask(1, self._goal, self._like)
+                rows = self._project.ask(1, self._goal, self._like, holder=self._holder)
         except InputError as error:
             if self._goal == "discover":
                 raise
@@ -104,6 +106,10 @@ class Terminal:
                 self._answer(row, None)
             case "new":
                 self._answer(row, rest or self._suggested_name(row) or "")
+            case "settle":
+                project.settle(row, self._class_for(rest), holder=self._holder)
+                stdout.print(f"Row {row + 1:,} is settled.")
+                self._row = None
             case "note":
                 self._notes[row] = rest
                 stdout.print("The note will be saved with this row's answer.")
@@ -120,7 +126,7 @@ class Terminal:
             case "rename" if "=" in rest:
                 self._rename(rest)
             case "normal" | "interest" as role:
-                project.mark(self._class_for(rest), normal=role == "normal")
+                project.mark(self._class_for(rest), normal=role == "normal", holder=self._holder)
                 print_status(project)
             case "status":
                 print_status(project)
@@ -130,7 +136,7 @@ class Terminal:
     def _undo(self, row: int) -> None:
         from rarefind.project.history import describe
 
-        undone = self._project.undo()
+        undone = self._project.undo(holder=self._holder)
         stdout.print(printable(f"Undone: {describe(undone)}"), soft_wrap=True)
         back = self._project.row_of(undone[0]) if len(undone) == 1 else None
         if back is None:
@@ -154,7 +160,7 @@ class Terminal:
         separator = " = " if " = " in typed else "="  # a name may hold "=" itself
         old, _, new = typed.partition(separator)
         is_collected = self._project.history.find_class(old) == self._like
-        new = self._project.rename(old, new)
+        new = self._project.rename(old, new, holder=self._holder)
         if is_collected:
             self._like = new
         self._show_classes()
@@ -179,10 +185,15 @@ class Terminal:
         from rarefind.project.view import Answer
 
         is_new = label is not None and not self._project.history.find_class(label)
-        self._project.record([Answer(row, label, self._notes.get(row))])
+        self._project.record([Answer(row, label, self._notes.get(row))], holder=self._holder)
         self._notes.pop(row, None)
         said = "skipped" if label is None else f'saved as "{label}"'
-        if is_new:
+        answer = self._project.answer_at(row)
+        if found := self._project.disagreement_at(row):
+            said = f"is {found.opinions}; the first holds until /row {row + 1} and /settle CLASS"
+        elif label is None and answer and answer.label:
+            said = f'keeps the label "{answer.label}" that {answer.author} gave it'
+        elif is_new:
             said += ", a new class"
         stdout.print(printable(f"Row {row + 1:,} {said}."), soft_wrap=True)
         self._row = None
@@ -211,8 +222,12 @@ class Terminal:
             self._show_text(row, finding, is_whole=is_whole)
         if len(shown) < len(names):
             stdout.print(f"/all shows {len(names) - len(shown):,} more columns")
-        if answer := project.answer_at(row):
+        if found := project.disagreement_at(row):
+            stdout.print(printable(f"It is {found.opinions}; /settle CLASS decides."), soft_wrap=True)
+        elif answer := project.answer_at(row):
             stdout.print(printable(f'It is labelled "{answer.label}".' if answer.label else "It was skipped."))
+        elif suggested := project.suggestion(row):
+            stdout.print(printable(f'The detector says "{suggested}".'), soft_wrap=True)
         self._show_classes()
         if name := self._suggested_name(row):
             stdout.print(printable(f'/new makes a class with the suggested name "{name}"'), soft_wrap=True)

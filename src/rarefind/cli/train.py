@@ -57,7 +57,7 @@ def command(
     if target is None and table.exists() and not project_path(table, project).exists():
         raise InputError(f"{table} has no labels yet; name its column of labels with --target, or run `rarefind label`")
     if target is None:
-        opened = open_project(table, project, shared, create=False)
+        opened = open_project(table, project, shared, create=False, needs_rows=False)
         pool_name = _set_roles(opened, normal or [])
         _warn_of_few_labels(opened.discovery.labels_needed())
         with cluster.connected(scheduler), progress_bars():

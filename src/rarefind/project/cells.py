@@ -11,7 +11,9 @@ from rarefind.project.view import ProjectView
 def written_cells(project: ProjectView, column: str, rows: Sequence[int] | None = None) -> pl.Series:
     """The cells of these rows, or of all. They keep their type unless the column has such words, and are then text."""
     cells = project.frame[column]
-    if rows is not None:
+    if rows is not None and max(rows, default=0) >= len(cells):
+        cells = project.rows(rows)[column]
+    elif rows is not None:
         cells = cells.gather(list(rows))
     unparsed = project.unparsed.get(column)
     if unparsed is None:

@@ -17,7 +17,7 @@ LOCK_SECONDS = 30  # a writer holds the lock for milliseconds, so only another p
 
 # The log's columns in format 1, and the values that its entries have in the columns that format 2 adds.
 LOG_COLUMNS_1 = "position, kind, label, value, note, key, row, id, content_key, sketch, action, time"
-LOG_COLUMNS = {1: f"{LOG_COLUMNS_1}, 1, NULL, NULL", 2: f"{LOG_COLUMNS_1}, batch, author, offer"}
+LOG_COLUMNS = {1: f"{LOG_COLUMNS_1}, 1, NULL, NULL, NULL", 2: f"{LOG_COLUMNS_1}, batch, author, offer, holder"}
 
 _NO_UPDATE = "CREATE TRIGGER no_update BEFORE UPDATE ON log BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END"
 # The statements that lead to each format from the one before. A new file goes through them all.
@@ -36,18 +36,24 @@ _STEPS = {
         "ALTER TABLE log ADD COLUMN batch INTEGER",
         "ALTER TABLE log ADD COLUMN author TEXT",
         "ALTER TABLE log ADD COLUMN offer TEXT",
+        "ALTER TABLE log ADD COLUMN holder TEXT",
         "ALTER TABLE log ADD COLUMN checksum INTEGER",
         "DROP TRIGGER no_update",
         f"UPDATE log SET batch = 1, checksum = checksum({LOG_COLUMNS[1]})",
         _NO_UPDATE,
         """CREATE TABLE kept_rows (
             key TEXT PRIMARY KEY, cells TEXT, id_column TEXT, is_whole INTEGER NOT NULL,
-            found_key TEXT, found_row INTEGER, is_edited INTEGER NOT NULL, checksum INTEGER NOT NULL)""",
-        """INSERT INTO kept_rows SELECT DISTINCT key, NULL, NULL, 0, NULL, NULL, 0,
-            checksum(key, NULL, NULL, 0, NULL, NULL, 0) FROM log WHERE kind IN ('label', 'skip')""",
+            found_key TEXT, found_row INTEGER, is_edited INTEGER NOT NULL, standings TEXT,
+            checksum INTEGER NOT NULL)""",
+        """INSERT INTO kept_rows SELECT DISTINCT key, NULL, NULL, 0, NULL, NULL, 0, NULL,
+            checksum(key, NULL, NULL, 0, NULL, NULL, 0, NULL) FROM log WHERE kind IN ('label', 'skip')""",
         "CREATE INDEX rows_without_cells ON kept_rows (key) WHERE cells IS NULL",
         """CREATE TABLE offers (
             position INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, offer TEXT NOT NULL, checksum INTEGER NOT NULL)""",
+        """CREATE TABLE holds (
+            holder TEXT PRIMARY KEY, rows TEXT NOT NULL, until INTEGER NOT NULL, checksum INTEGER NOT NULL)""",
+        """CREATE TABLE frames (
+            position INTEGER PRIMARY KEY, name TEXT NOT NULL, checksum INTEGER NOT NULL, parquet BLOB NOT NULL)""",
         "CREATE TABLE seal (n_entries INTEGER NOT NULL, n_kept_rows INTEGER NOT NULL, settings INTEGER NOT NULL)",
     ),
 }

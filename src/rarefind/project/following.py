@@ -9,10 +9,13 @@ from typing import NamedTuple
 import polars as pl
 
 from rarefind.frames.formats import Format
+from rarefind.project.database import checksum
 from rarefind.project.linkage import NO_ROW, Records, as_rows, link
 from rarefind.project.old_sketches import find_by_sketch
 from rarefind.project.row_index import RowIndex, find_values
 from rarefind.project.store import Entry, KeptRow
+
+GLIMPSED_ROWS = 100  # one would do, but for tables in which most rows are the same
 
 # The keys of today's rows, in each way that the table may have been read earlier.
 EarlierKeys = Callable[[], Iterable[pl.Series]]
@@ -38,8 +41,8 @@ class Follower:
     """While each row is where it was last seen, the work depends on the answers and not on the table's length."""
 
     def __init__(self, index: RowIndex, hint: Format, earlier_keys: EarlierKeys = tuple) -> None:
-        self._index = index
-        self._hint = hint
+        self.index = index
+        self.hint = hint
         self._earlier_keys = earlier_keys
         self._n_unchanged = 0
 
@@ -67,12 +70,41 @@ class Follower:
                 missing = {line: one for line, one in missing.items() if one.kept.found_key != self._table_digest}
         return places
 
+    def same_key(self, entries: Sequence[Entry]) -> list[Place | None]:
+        """The place of each entry whose row is in the table as it was when it was answered."""
+        return [_place(row) for row in self.index.find_keys([entry.key for entry in entries])]
+
+    def locate_repeats(self, entries: Sequence[Entry], kept_rows: Mapping[str, KeptRow]) -> list[Place | None]:
+        """`locate` for the answers of earlier batches, of which most are rightly absent, and are looked for once.
+
+        A row that has an answer's id and other cells is a new observation, such as the same account a month later.
+        """
+        sought = {}
+        for line, entry in enumerate(entries):
+            kept = kept_rows.get(entry.key or "") or KeptRow(entry.key or "")
+            if kept.found_key != self._glimpse:
+                sought[line] = _Sought(entry._replace(row=None), kept)
+        places: list[Place | None] = [None] * len(entries)
+        for search in (self._where_last_found, self._by_key, self._by_cells):
+            if not sought:
+                break
+            for line, place in zip(list(sought), search(list(sought.values())), strict=True):
+                if place is not None and not place.is_edited:
+                    places[line] = place
+                    del sought[line]
+        return places
+
     def findings(
-        self, entries: Sequence[Entry], places: Sequence[Place | None], kept_rows: Mapping[str, KeptRow]
+        self,
+        entries: Sequence[Entry],
+        places: Sequence[Place | None],
+        kept_rows: Mapping[str, KeptRow],
+        *,
+        are_earlier: bool = False,
     ) -> list[KeptRow]:
         """The kept rows that have something to add: cells that they lacked, or what spares the next search."""
         found = [(entry, place) for entry, place in zip(entries, places, strict=True) if place is not None]
-        keys = self._index.keys([place.row for _, place in found])
+        keys = self.index.keys([place.row for _, place in found])
         lacking = [place.row for entry, place in found if not _has_cells(kept_rows.get(entry.key or ""))]
         new_rows = dict(zip(lacking, self.kept_rows(lacking), strict=True))
         updates = []
@@ -86,23 +118,31 @@ class Follower:
         for entry, gone in zip(entries, places, strict=True):
             if gone is None:
                 kept = kept_rows.get(entry.key or "") or KeptRow(entry.key or "")
-                updates.append(kept._replace(found_key=self._table_digest, found_row=None, is_edited=0))
+                digest = self._glimpse if are_earlier else self._table_digest
+                updates.append(kept._replace(found_key=digest, found_row=None, is_edited=0))
         return [kept for kept in updates if kept != kept_rows.get(kept.key)]
 
     def kept_rows(self, rows: Sequence[int]) -> list[KeptRow]:
-        index = self._index
+        index = self.index
         details = zip(index.keys(rows), index.cells(rows), strict=True)
         return [KeptRow(key, cells, index.id_column, is_whole=int(not index.ignored)) for key, cells in details]
 
     @cached_property
     def _table_digest(self) -> str:
         """It differs for another table, order or id column. Another polars may change it, which costs one search."""
-        keys = self._index.all_keys.to_frame().with_row_index()
-        return f"{keys.hash_rows().to_numpy().sum():x} {self._index.id_column}"
+        keys = self.index.all_keys.to_frame().with_row_index()
+        return f"{keys.hash_rows().to_numpy().sum():x} {self.index.id_column}"
+
+    @cached_property
+    def _glimpse(self) -> str:
+        """A digest of the table's length and of a few rows, which tells batches apart at no cost."""
+        n_rows = len(self.index.frame)
+        keys = self.index.keys(range(0, n_rows, n_rows // GLIMPSED_ROWS + 1))
+        return f"{checksum(*keys):x} {n_rows}"
 
     def _at_rows(self, numbers: list[int | None], keys: list[str | None]) -> list[Place | None]:
-        rows = (pl.Series(numbers, dtype=pl.Int64).fill_null(1).clip(1, len(self._index.frame)) - 1).to_list()
-        found = zip(rows, keys, self._index.keys(rows), strict=True)
+        rows = (pl.Series(numbers, dtype=pl.Int64).fill_null(1).clip(1, len(self.index.frame)) - 1).to_list()
+        found = zip(rows, keys, self.index.keys(rows), strict=True)
         return [Place(row) if key == key_there else None for row, key, key_there in found]
 
     def _where_last_found(self, sought: list[_Sought]) -> list[Place | None]:
@@ -111,8 +151,8 @@ class Follower:
 
     def _by_key(self, sought: list[_Sought]) -> list[Place | None]:
         """By the key that it was answered under, or else the one that it was last found under."""
-        first = self._index.find_keys([one.entry.key for one in sought])
-        last = self._index.find_keys([one.kept.found_key for one in sought])
+        first = self.index.find_keys([one.entry.key for one in sought])
+        last = self.index.find_keys([one.kept.found_key for one in sought])
         return [
             _place(row) or _place(other, bool(one.kept.is_edited))
             for one, row, other in zip(sought, first, last, strict=True)
@@ -128,7 +168,7 @@ class Follower:
         for (names, id_column, is_whole), lines in groups.items():
             frame = pl.DataFrame(list(lines.values()), dict.fromkeys(names, pl.String), orient="row")
             records = Records(frame, id_column, is_whole, as_rows([sought[line].last_row for line in lines]))
-            links = link(self._index, records, self._hint, self._n_unchanged)
+            links = link(self.index, records, self.hint, self._n_unchanged)
             for line, row, is_edited in zip(lines, links.rows.tolist(), links.is_edited.tolist(), strict=True):
                 if row != NO_ROW:
                     places[line] = Place(row, is_edited)
@@ -148,7 +188,7 @@ class Follower:
         return places
 
     def _by_sketch(self, sought: list[_Sought]) -> list[Place | None]:
-        links = find_by_sketch(self._index, [one.entry for one in sought], self._hint, self._n_unchanged)
+        links = find_by_sketch(self.index, [one.entry for one in sought], self.hint, self._n_unchanged)
         found = zip(links.rows.tolist(), links.is_edited.tolist(), strict=True)
         return [None if row == NO_ROW else Place(row, is_edited) for row, is_edited in found]
 

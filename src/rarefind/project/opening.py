@@ -1,28 +1,61 @@
-"""Open a table with its project, under the options that the project remembers."""
+"""Open a batch of a project: find its rows, and read them under the options that the project remembers."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from rarefind.encoding.text_model import embed_option
+import polars as pl
+
+from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError, option
-from rarefind.frames.convert import plain_name
-from rarefind.frames.formats import Format
-from rarefind.project.offers import is_outdated
+from rarefind.frames.convert import find_columns
+from rarefind.frames.formats import Format, stored_format
+from rarefind.project.batches import Batch, kept_sample, rows_digest, stored_batches
+from rarefind.project.erasing import erase_columns
+from rarefind.project.following import EarlierKeys, Follower
+from rarefind.project.history import History
 from rarefind.project.old_keys import earlier_keys
-from rarefind.project.row_index import json_cells
-from rarefind.project.store import SUFFIX, Store, project_path
+from rarefind.project.remembered import (
+    Options,
+    format_hint,
+    refuse_other_rows,
+    reminder,
+    roles_among,
+    updated,
+    updated_reading,
+)
+from rarefind.project.row_index import RowIndex
+from rarefind.project.store import SUFFIX, Store, StoreError, is_project, project_path, time_now
 from rarefind.project.view import ProjectView
 from rarefind.reading.address import POSTGRESQL, Address
 from rarefind.reading.options import columns_as_written
-from rarefind.reading.table import load_table
+from rarefind.reading.table import load_table, read_batches
 from rarefind.wording import counted, listed
 
-Options = Mapping[str, Any]
+Data = Path | pl.DataFrame
 
-CHOICES = ("table", "query")  # the reading options that choose among a database's rows
+FRAME_NAME = "a frame"
+
+
+@dataclass
+class Rows:
+    """A table that has been read, and how. Its index has no id column until it is opened as a batch."""
+
+    frame: pl.DataFrame
+    file: Path | None
+    reading: dict
+    notes: list[str] = field(default_factory=list)
+    formats: dict[str, Format] = field(default_factory=dict)
+    unparsed: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.index = RowIndex(self.frame, None)
+
+    def as_batch(self, batch: Batch, project: Path) -> Batch:
+        batch = batch._replace(n_rows=len(self.frame), columns=self.frame.columns, reading=self.reading)
+        return batch if self.file is None else batch.moved_to(self.file, project)
 
 
 def load_project(
@@ -34,60 +67,216 @@ def load_project(
     create: bool = True,
     discover: bool = True,
     hold: bool = False,
+    needs_rows: bool = True,
 ) -> ProjectView:
-    """Options that are given replace remembered ones; an empty one clears.
+    """Open the batch that `table` is, or the latest if `table` is a project file.
 
     Nothing is created or remembered unless the table can be used. With `hold`, nothing at all is written until
     `ProjectView.save`, so that a command that fails changes nothing. Without `discover` the table is not encoded until
-    questions are asked, which is quicker for a command that asks none.
+    questions are asked, which is quicker for a command that asks none. Unless the caller `needs_rows`, the project's
+    sample may stand in for a table that is not at hand.
     """
     store = Store(project_path(table, path))
     is_new = not store.path.exists()
+    if is_project(table) and (is_new or table.resolve() != store.path.resolve()):
+        raise _no_such_project(table, path)
     if is_new and not create:
-        raise _no_project(table, store.path)
-    store.hold()
-    settings = store.settings()
-    reading = _updated_reading(settings.get("reading", {}), reading or {})
-    if path is None and not is_new:
-        _refuse_other_rows(store, settings.get("reading", {}), reading)
-    roles = _updated(settings.get("roles", {}), roles)
-    try:
-        loaded = load_table(table, text=columns_as_written(roles), **reading)
-        frame, notes = loaded
-        layout = {"reading": reading, "roles": roles, "columns": frame.columns}
-        layouts = [layout, *(other for other in reversed(settings.get("layouts", [])) if other != layout)]
-        project = ProjectView(
-            store,
-            frame,
-            table.name,
-            roles,
-            hint=_hint(reading),
-            earlier_id=settings.get("id_column"),
-            is_id_settled=settings.get("layouts", [])[-1:] == [layout] and settings.get("n_rows") == len(frame),
-            earlier_keys=partial(earlier_keys, table, frame, layouts),
-        )
-        if discover:
+        raise _no_labels(table, store.path)
+    opener = Opener(store, reading, roles)
+    if is_project(table):
+        project = opener.open_stored(opener.batches[-1])
+    else:
+        project = opener.open_table(table, is_default_project=path is None)
+    if needs_rows:
+        require_rows(project)
+    if discover:
+        with opener.reminding():
             _ = project.discovery
-        id_column = project.index.id_column
-    except InputError as error:
-        raise InputError(f"{error}{_remembered(settings)}") from error
     if is_new:
-        notes += _stray_projects(store.path)
-        store.create()
-    now = {"reading": reading, "roles": roles, "id_column": id_column, "layouts": layouts[::-1], "n_rows": len(frame)}
-    store.remember({name: value for name, value in now.items() if value != settings.get(name)})
-    project.refresh()
-    if roles != settings.get("roles"):
-        _drop_kept_cells(store, project.index.ignored)
+        project.notes += _stray_projects(store.path)
     if not hold:
         project.save()
-    project.unparsed = loaded.unparsed
-    project.formats = loaded.formats
-    project.notes = notes + _changes(project)
     return project
 
 
-def _no_project(table: Path, path: Path) -> InputError:
+class Opener:
+    """Opens batches of one project, and holds back what that would write.
+
+    Attributes
+    ----------
+    batches : list of Batch
+        A project that has no record of any, as in format 1, is that of the table beside it.
+    """
+
+    def __init__(self, store: Store, reading: Options | None, roles: Options | None) -> None:
+        self.store = store
+        store.hold()
+        self._settings = store.settings()
+        self._given_reading = reading or {}
+        self._given_roles = roles or {}
+        self.roles = updated(self._settings.get("roles", {}), roles)
+        self.batches = stored_batches(self._settings) or [self._first_batch()]
+
+    def open_table(self, table: Data, *, is_default_project: bool = False) -> ProjectView:
+        """A table that is none of the batches is taken for a new version of the latest."""
+        here = [batch for batch in self.batches if isinstance(table, Path) and batch.is_at(table, self.store.path)]
+        batch = (here or self.batches)[-1]
+        if is_default_project and self._settings:
+            refuse_other_rows(self.store, batch.reading, updated_reading(batch.reading, self._given_reading))
+        rows = self.read(table, batch, batch.columns if here else None)
+        if not here and len(self.batches) > 1:
+            batch = self._batch_of(rows.index) or batch
+        return self.open(batch, rows)
+
+    def open_stored(self, batch: Batch) -> ProjectView:
+        """From its file or, if it has none or that is gone, from the project's sample."""
+        file = batch.find_file(self.store.path)
+        if file is not None:
+            return self.open(batch, self.read(file, batch, batch.columns))
+        if batch.digest is None:
+            raise _not_at_hand(batch, self.store.path)
+        sample = kept_sample(self.store, batch)
+        frame = sample[[name for name in batch.columns if name in sample.columns]]
+        roles = roles_among(self.roles, frame.columns)
+        project = self._view(batch, RowIndex(frame, None), roles)
+        project.formats = {name: stored_format(fields) for name, fields in (batch.formats or {}).items()}
+        if batch.places:
+            project.notes.append(f"{batch.places[-1]} is gone, so the project's own rows of it stand in")
+        self._remember_roles(project)
+        return project
+
+    def read(self, table: Data, like: Batch, columns: list[str] | None = None, *, is_added: bool = False) -> Rows:
+        """Read a table with the options of the batch `like`. It is expected to have `columns`, if they are given."""
+        reading = updated_reading(like.reading, self._given_reading)
+        if isinstance(table, pl.DataFrame):
+            return Rows(table, None, reading)
+        is_lenient = is_added or len(self.batches) > 1
+        with self.reminding():
+            if is_lenient and not columns and columns_as_written(self.roles):
+                columns = next(read_batches(table, **reading)).frame.columns
+            roles = self._roles_among(columns) if is_lenient and columns else self.roles
+            loaded = load_table(table, text=columns_as_written(roles), **reading)
+        return Rows(loaded.frame, table, reading, loaded.notes, loaded.formats, loaded.unparsed)
+
+    def open(self, batch: Batch, rows: Rows) -> ProjectView:
+        """The batch's record follows its table, unless that has turned out to hold other rows."""
+        store = self.store
+        settings = store.settings()
+        frame = rows.frame
+        layout = {"reading": rows.reading, "roles": self.roles, "columns": frame.columns}
+        layouts = [layout, *(other for other in reversed(settings.get("layouts", [])) if other != layout)]
+        is_latest = batch.number == self.batches[-1].number
+        is_unchanged = settings.get("layouts", [])[-1:] == [layout] and settings.get("n_rows") == len(frame)
+        project = self._view(
+            rows.as_batch(batch, store.path),
+            rows.index,
+            self._roles_among(frame.columns) if len(self.batches) > 1 else self.roles,
+            is_id_settled=is_latest and is_unchanged,
+            keys=tuple if rows.file is None else partial(earlier_keys, rows.file, frame, layouts),
+        )
+        now = {} if has_other_rows(project) else project.batch.setting
+        if is_latest:
+            now |= {"reading": rows.reading, "layouts": layouts[::-1], "n_rows": len(frame)}
+            now["id_column"] = project.index.id_column
+        store.remember({name: value for name, value in now.items() if value != settings.get(name)})
+        self._remember_roles(project)
+        project.unparsed = rows.unparsed
+        project.formats = rows.formats
+        project.notes = rows.notes + _changes(project)
+        if not is_latest:
+            project.remarks.append(
+                f"{project.name} is batch {batch.number} of {len(self.batches)}; "
+                f"for the latest, give {store.path} in the place of the table"
+            )
+        return project
+
+    @contextmanager
+    def reminding(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError:
+            raise
+        except InputError as error:
+            raise InputError(f"{error}{reminder(self._settings)}") from error
+
+    def _view(
+        self, batch: Batch, index: RowIndex, roles: Options, *, is_id_settled: bool = False, keys: EarlierKeys = tuple
+    ) -> ProjectView:
+        """The id column is the one that the user names, else the one that the project had, else a guess."""
+        frame = index.frame
+        encoder = Encoder(**roles, embed_cache=f"{self.store.path}.embeddings")
+        with self.reminding():
+            if not is_id_settled:  # fitting the encoder would be most of the work of opening a large table
+                encoder.fit(frame)
+            index.ignored = set(find_columns(encoder.ignore, frame.columns)) - set(
+                find_columns(encoder.id, frame.columns)
+            )
+        index.id_column = self.store.settings().get("id_column")
+        if not is_id_settled and (encoder.id or index.id_column not in set(frame.columns) - index.ignored):
+            index.id_column = encoder.id_column_
+        if not self.store.path.exists():
+            self.store.create()
+        follower = Follower(index, format_hint(batch.reading), keys)
+        return ProjectView(self.store, follower, encoder, self.batches, batch)
+
+    def _roles_among(self, columns: list[str]) -> dict:
+        """A remembered role may be for a column that this batch lacks. One that is given now may not."""
+        return updated(roles_among(self.roles, columns), self._given_roles)
+
+    def _remember_roles(self, project: ProjectView) -> None:
+        if self.roles != self.store.settings().get("roles"):
+            self.store.remember({"roles": self.roles})
+            erase_columns(self.store, self.batches, project.index.ignored)
+
+    def _batch_of(self, index: RowIndex) -> Batch | None:
+        """The batch with these rows. A first one that was never sampled is known by most of its answers' keys."""
+        digest = rows_digest(index)
+        first = self.batches[0]
+        if first.digest is None and first.n_rows in (0, len(index.frame)):
+            answers = History(self.store.entries()).answers.values()
+            rows = index.find_keys([answer.key for answer in answers if answer.batch == first.number])
+            if 2 * rows.count(None) < len(rows):
+                return first
+        return next((batch for batch in self.batches if batch.digest == digest), None)
+
+    def _first_batch(self) -> Batch:
+        settings = self._settings
+        columns = settings["layouts"][-1]["columns"] if settings.get("layouts") else []
+        entries = self.store.entries() if settings else []
+        batch = Batch(1, FRAME_NAME, 0, entries[0].time if entries else time_now(), columns, {}, [])
+        if not settings:
+            return batch
+        table = self.store.path.with_name(self.store.path.name.removesuffix(SUFFIX))
+        batch = batch._replace(name=table.name, reading=settings.get("reading", {}))
+        return batch if table == self.store.path else batch.moved_to(table, self.store.path)
+
+
+def has_other_rows(project: ProjectView) -> bool:
+    """Whether most of the batch's answered rows are missing from the table that was opened as it."""
+    return len(project.orphans) > sum(answer.batch == project.batch.number for answer in project.answers.values())
+
+
+def require_rows(project: ProjectView) -> None:
+    if project.is_sample:
+        raise _not_at_hand(project.batch, project.store.path)
+
+
+def _not_at_hand(batch: Batch, path: Path) -> InputError:
+    cause = f"there is no {batch.places[-1]} any more" if batch.places else "they did not come from a file"
+    possible = "export them, add a batch or train" if batch.digest else "export them or add a batch"
+    return InputError(
+        f"the rows of batch {batch.number} of {path} are not at hand: {cause}. Its labels are safe, and you can "
+        f"{possible}. For anything else, name the table as well as the project ({option('project', str(path))})"
+    )
+
+
+def _no_such_project(table: Path, path: Path | None) -> InputError:
+    if path is not None and table.exists():
+        return InputError(f"{table} is a project itself; leave out {option('project')}")
+    return InputError(f"there is no project {table}; start one with `rarefind add {table} FILE`")
+
+
+def _no_labels(table: Path, path: Path) -> InputError:
     may_exist = isinstance(table, Address) or table.exists()
     missing = f"{table} has no labels yet: there is no file {path}" if may_exist else f"there is no {table}"
     return InputError(f"{missing}; start with `rarefind label`, or name an earlier project with {option('project')}")
@@ -102,14 +291,15 @@ def _changes(project: ProjectView) -> list[str]:
             f"{counted(n_gone, 'label')} {'has' if n_gone == 1 else 'have'} no row in {project.name} any more; "
             "such labels are kept, `rarefind export` lists them, and they count again if their rows come back"
         )
+    if has_other_rows(project):
+        notes.append(f"if these rows are a new batch, the labels carry on with: rarefind add {project.store.path} FILE")
     if project.edited:
         rows = listed((f"{row + 1:,}" for row in sorted(project.edited)), most=5)
         notes.append(
             f'{counted(len(project.edited), "answer")} followed the id in "{project.index.id_column}" '
             f"to a row whose cells have changed: row {rows}"
         )
-    offers = {answer.offer for answer in project.answers.values()}
-    if any(is_outdated(offer, len(project.frame)) for offer in offers):
+    if any(map(project.population.is_outdated, {answer.offer for answer in project.answers.values()})):
         notes.append(
             f"{project.name} has gained or lost rows since some were drawn to verify; "
             "those keep their labels, and no longer measure the detector"
@@ -117,74 +307,13 @@ def _changes(project: ProjectView) -> list[str]:
     return notes
 
 
-def _drop_kept_cells(store: Store, ignored: set[str]) -> None:
-    """Take a column that is ignored from now on out of the rows that were kept before."""
-    if not ignored:
-        return
-    names = set(map(plain_name, ignored))
-    trimmed = []
-    for kept in store.kept_rows().values():
-        cells = json.loads(kept.cells or "{}")
-        rest = {name: cell for name, cell in cells.items() if plain_name(name) not in names}
-        if len(rest) < len(cells):
-            trimmed.append(kept._replace(cells=json_cells(rest), is_whole=0))
-    store.keep(trimmed)
-
-
-def _updated(remembered: Options, given: Options | None) -> dict[str, Any]:
-    return {name: value for name, value in {**remembered, **(given or {})}.items() if value not in ("", [""], [])}
-
-
-def _updated_reading(remembered: Options, given: Options) -> dict[str, Any]:
-    """A table takes the place of a remembered query, and the other way round."""
-    if any(given.get(name) for name in CHOICES):
-        given = {**dict.fromkeys(CHOICES, ""), **given}
-    return _updated(remembered, given)
-
-
-def _refuse_other_rows(store: Store, remembered: Options, reading: Options) -> None:
-    """A database has one project by default. Another query's rows would take its labels, by ids that happen to agree.
-
-    A table that needed no name may be given one, as it must be once the database has a second.
-    """
-    before = _choice(remembered)
-    after = _choice(reading)
-    if before == after or (not before and "query" not in after) or not store.entries():
-        return
-    earlier = " ".join(option(name, value) for name, value in before.items()) or "its only table"
-    raise InputError(
-        f"{store.path} holds the labels for {earlier}; keep these rows' labels apart with "
-        f"{option('project', f'NAME{SUFFIX}')}, or carry the labels over with {option('project', str(store.path))}"
-    )
-
-
-def _choice(reading: Options) -> dict[str, str]:
-    return {name: " ".join(reading[name].split()).rstrip("; ") for name in CHOICES if name in reading}
-
-
-def _hint(reading: Options) -> Format:
-    return Format(decimal=reading.get("decimal", ""), date_order=reading.get("date_order", "").lower())
-
-
-def _remembered(settings: Options) -> str:
-    options = []
-    for name, value in (settings.get("reading", {}) | settings.get("roles", {})).items():
-        values = value if isinstance(value, list) else [value]
-        if name != "embed":
-            options += [option(name, one) for one in values]
-        elif value:
-            options.append(embed_option(value))
-    if not options:
-        return ""
-    return f"\nThe project remembers {' '.join(options)}. Give an option again to change it, or as '' to drop it."
-
-
 def _stray_projects(path: Path) -> list[str]:
     """A table that was renamed leaves its project behind, and would otherwise seem to have lost its labels."""
-    strays = [other for other in sorted(path.parent.glob(f"*{SUFFIX}")) if not other.with_suffix("").exists()]
+    strays = [other for other in sorted(path.parent.glob(f"*.*{SUFFIX}")) if not other.with_suffix("").exists()]
     strays = [other for other in strays if not other.name.startswith(POSTGRESQL)]  # its table is on a server
     return [
         f"this starts a new project; {other.name} has no table beside it, "
         f"and {option('project', str(other))} would resume it"
         for other in strays[:3]
+        if other != path
     ]

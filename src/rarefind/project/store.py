@@ -1,16 +1,16 @@
 """What a project holds: an append-only log of answers, the answered rows' cells, open questions, and options."""
 
-import getpass
 import json
 import os
 import secrets
 import sqlite3
-from collections.abc import Collection, Iterable, Mapping
+import zlib
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from rarefind.project.database import (
     FORMAT_VERSION,
@@ -22,58 +22,16 @@ from rarefind.project.database import (
     settings_checksum,
     verified,
 )
+from rarefind.project.records import Entry, Hold, KeptRow
 
-__all__ = ["SUFFIX", "TIME_FORMAT", "Entry", "KeptRow", "Store", "StoreError", "project_path"]
+__all__ = ["SUFFIX", "TIME_FORMAT", "Entry", "KeptRow", "Store", "StoreError", "is_project", "project_path", "time_now"]
 
 SUFFIX = ".rarefind"
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 USER_SETTINGS = ("reading", "roles")  # the others can be worked out again
+BLOB_BYTES = 2**24  # of a frame in one line; SQLite refuses a value of a gigabyte
 
-
-class Entry(NamedTuple):
-    """One line of the log. The entries of one `action` are saved, and undone, together.
-
-    ======  =========================================================================================
-    kind    meaning
-    ======  =========================================================================================
-    label   the row `key` is of the class `label`; `value` is the key that the row had before a change
-    skip    the row `key` is left without a class; `value` as above
-    forget  the row `key` is unanswered again
-    rename  the class `label` becomes, or joins, the class `value`
-    mark    the class `label` is `value`, "normal" or "interest"; without a label, every class is
-    undo    the action `value` no longer counts
-    ======  =========================================================================================
-
-    `row` (from 1) and `id` are the row's at the time. Only format 1 wrote `content_key` and `sketch`.
-    `offer` is the question that the row first answered, as `offers.py` writes it.
-    """
-
-    kind: str
-    label: str | None = None
-    value: str | None = None
-    note: str | None = None
-    key: str | None = None
-    row: int | None = None
-    id: str | None = None
-    content_key: str | None = None
-    sketch: str | None = None
-    action: str = ""
-    time: str = ""
-    batch: int = 1
-    author: str | None = None
-    offer: str | None = None
-
-
-class KeptRow(NamedTuple):
-    """An answered row's cells, and what the last search for it found."""
-
-    key: str
-    cells: str | None = None  # a JSON object of text and nulls; none for a row that has not been seen since format 1
-    id_column: str | None = None
-    is_whole: int = 0  # whether the row had no other cells, as of an ignored column
-    found_key: str | None = None  # its key then or, without `found_row`, a digest of the table that lacked it
-    found_row: int | None = None  # from 1
-    is_edited: int = 0
+_HOLDS = "SELECT holder, rows, until, checksum FROM holds"
 
 
 @dataclass
@@ -82,17 +40,41 @@ class _Changes:
     actions: dict[str, list[Entry]] = field(default_factory=dict)
     kept_rows: dict[str, KeptRow] = field(default_factory=dict)
     offers: dict[str, str] = field(default_factory=dict)
-    needs_offers: bool = False
+    holds: dict[str, Hold] = field(default_factory=dict)
+    frames: dict[str, bytes] = field(default_factory=dict)
+    new_settings: set[str] = field(default_factory=set)  # those that no other process may have written meanwhile
 
     @property
     def are_the_users(self) -> bool:
         """Whether anything would be lost without them. The rest only saves later work."""
-        return bool(self.actions) or self.needs_offers or any(name in self.settings for name in USER_SETTINGS)
+        has_options = any(name in self.settings for name in USER_SETTINGS)
+        return has_options or bool(self.actions or self.frames or self.new_settings)
+
+    def extend(self, later: "_Changes") -> None:
+        self.settings |= later.settings
+        self.kept_rows |= later.kept_rows
+        self.offers |= later.offers
+        self.holds |= later.holds
+        self.frames |= later.frames
+        self.new_settings |= later.new_settings
+        for action, entries in later.actions.items():
+            self.actions.setdefault(action, entries)
+
+
+def is_project(path: Path) -> bool:
+    """Whether this names a project file, and not a table."""
+    return path.suffix == SUFFIX
 
 
 def project_path(table: Path, given: Path | None = None) -> Path:
     """Where a table's labels live. Every path to one table, links included, gives the same file."""
+    if given is None and is_project(table):
+        return table
     return given or Path(f"{os.path.realpath(table)}{SUFFIX}")
+
+
+def time_now() -> str:
+    return datetime.now(UTC).strftime(TIME_FORMAT)
 
 
 class Store:
@@ -101,7 +83,6 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._database = ProjectDatabase(path)
-        self._author = _login_name()
         self._held: _Changes | None = None
         self._is_unmade = False
         self._is_outdated = False
@@ -118,7 +99,7 @@ class Store:
 
     def hold(self) -> None:
         """Keep all changes in memory until `save`. They are read back as if they were stored."""
-        self._held = _Changes()
+        self._held = self._held or _Changes()
 
     def save(self) -> None:
         """Write the held changes in one transaction, and hold no more."""
@@ -130,7 +111,7 @@ class Store:
             self._write(changes)
         elif changes.are_the_users:
             self._write(changes)
-        elif changes.settings or changes.kept_rows or changes.offers or self._is_outdated:
+        elif changes.settings or changes.kept_rows or changes.holds or self._is_outdated:
             with suppress(StoreError):  # a project that cannot be written can still be read
                 self._write(changes)
         self._held = None
@@ -170,12 +151,47 @@ class Store:
         stored = self._select("SELECT key, offer, checksum FROM offers ORDER BY position", is_checked=True)
         return dict(stored) | (self._held.offers if self._held else {})
 
-    def keep_offers(self, offers: Mapping[str, str], *, are_needed: bool) -> None:
-        """Add or replace offers, by key. Unless they are needed, a project that cannot be written goes without."""
-        self._change(_Changes(offers=dict(offers), needs_offers=are_needed))
+    def holds(self) -> list[Hold]:
+        return _as_holds(self._select(_HOLDS, is_checked=True))
 
-    def remember(self, settings: Mapping[str, Any]) -> None:
-        self._change(_Changes(settings=dict(settings)))
+    def claim(self, hold: Hold, offers: Mapping[str, str], yields_to: Callable[[Hold], bool]) -> bool:
+        """Store a holder's questions in the place of its earlier hold, unless a hold that it yields to has one of them.
+
+        Other processes must see them at once, so they are not held back if the file exists.
+        """
+        changes = _Changes(offers=dict(offers), holds={hold.holder: hold})
+        if self._is_unmade:
+            self._change(changes)
+            return True
+        with self._database.writing() as connection:
+            others = _as_holds(verified(connection.execute(_HOLDS)))
+            if any(yields_to(other) and other.rows.keys() & hold.rows.keys() for other in others):
+                return False
+            _insert(connection, changes)
+        return True
+
+    def release(self, holders: Iterable[str]) -> None:
+        self._change(_Changes(holds={holder: Hold(holder, {}, 0) for holder in holders}))
+
+    def frame(self, name: str) -> bytes:
+        """What `keep_frame` was given under this name, which the settings vouch for."""
+        if self._held and name in self._held.frames:
+            return self._held.frames[name]
+        with self._database.reading() as (connection, _):
+            query = "SELECT parquet, checksum FROM frames WHERE name = ? ORDER BY position"
+            parts = connection.execute(query, [name]).fetchall()
+            content = b"".join(part for part, _ in parts if isinstance(part, bytes))
+            if {crc for _, crc in parts} != {zlib.crc32(content)}:
+                raise DamageError
+        return content
+
+    def keep_frame(self, name: str, parquet: bytes) -> None:
+        """Add or replace a frame. No bytes delete it."""
+        self._change(_Changes(frames={name: parquet}))
+
+    def remember(self, settings: Mapping[str, Any], *, are_new: bool = False) -> None:
+        """If they `are_new`, saving fails where another process has been quicker with one of these names."""
+        self._change(_Changes(settings=dict(settings), new_settings=set(settings if are_new else ())))
 
     def keep(self, rows: Iterable[KeptRow]) -> None:
         """Add or replace kept rows."""
@@ -184,18 +200,13 @@ class Store:
     def append(self, entries: Iterable[Entry], action: str | None = None, rows: Iterable[KeptRow] = ()) -> None:
         """Save all of the entries and their rows, or none. An `action` that is in the log already adds no entry."""
         action = action or secrets.token_hex(8)
-        time = datetime.now(UTC).strftime(TIME_FORMAT)
-        stamped = [entry._replace(action=action, time=time, author=self._author) for entry in entries]
+        time = time_now()
+        stamped = [entry._replace(action=action, time=time) for entry in entries]
         self._change(_Changes(actions={action: stamped}, kept_rows={row.key: row for row in rows}))
 
     def _change(self, changes: _Changes) -> None:
         if self._held is not None:
-            self._held.settings |= changes.settings
-            self._held.kept_rows |= changes.kept_rows
-            self._held.offers |= changes.offers
-            self._held.needs_offers |= changes.needs_offers
-            for action, entries in changes.actions.items():
-                self._held.actions.setdefault(action, entries)
+            self._held.extend(changes)
         elif changes.are_the_users:
             self._write(changes)
         else:
@@ -204,17 +215,9 @@ class Store:
 
     def _write(self, changes: _Changes) -> None:
         with self._database.writing() as connection:
-            if changes.settings:
-                _check_settings(connection)  # or else the new checksum would vouch for damage
-                settings = [(name, json.dumps(value)) for name, value in changes.settings.items()]
-                connection.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", settings)
-                connection.execute("UPDATE seal SET settings = ?", [settings_checksum(connection)])
-            offers = ((key, offer, checksum(key, offer)) for key, offer in changes.offers.items())
-            connection.executemany("INSERT OR REPLACE INTO offers (key, offer, checksum) VALUES (?, ?, ?)", offers)
-            for action, entries in changes.actions.items():
-                if not connection.execute("SELECT 1 FROM log WHERE action = ?", [action]).fetchone():
-                    _insert_entries(connection, entries)
-            _insert_kept_rows(connection, changes.kept_rows)
+            if any(name in changes.new_settings for (name,) in connection.execute("SELECT name FROM settings")):
+                raise StoreError(f"nothing was saved to {self.path}, which has gained a batch meanwhile; try again")
+            _insert(connection, changes)
         self._is_outdated = False
 
     def _select(self, query: str, *, is_checked: bool = False) -> list[tuple]:
@@ -279,6 +282,42 @@ class Store:
             return {row[0]: KeptRow(*row) for row in verified(rows)}
 
 
+def _insert(connection: sqlite3.Connection, changes: _Changes) -> None:
+    if changes.settings:
+        _check_settings(connection)  # or else the new checksum would vouch for damage
+        settings = [(name, json.dumps(value)) for name, value in changes.settings.items()]
+        connection.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", settings)
+        connection.execute("UPDATE seal SET settings = ?", [settings_checksum(connection)])
+    offers = ((key, offer, checksum(key, offer)) for key, offer in changes.offers.items())
+    connection.executemany("INSERT OR REPLACE INTO offers (key, offer, checksum) VALUES (?, ?, ?)", offers)
+    for action, entries in changes.actions.items():
+        if not connection.execute("SELECT 1 FROM log WHERE action = ?", [action]).fetchone():
+            _insert_entries(connection, entries)
+    for hold in changes.holds.values():
+        _insert_hold(connection, hold)
+    for name, parquet in changes.frames.items():
+        _insert_frame(connection, name, parquet)
+    _insert_kept_rows(connection, changes.kept_rows)
+
+
+def _insert_hold(connection: sqlite3.Connection, hold: Hold) -> None:
+    """Holds that have run out are deleted on the way."""
+    line = (hold.holder, json.dumps(hold.rows), hold.until)
+    connection.execute("INSERT OR REPLACE INTO holds VALUES (?, ?, ?, ?)", [*line, checksum(*line)])
+    connection.execute("DELETE FROM holds WHERE until < ?", [datetime.now(UTC).timestamp()])
+
+
+def _as_holds(lines: Iterable[tuple]) -> list[Hold]:
+    return [Hold(holder, json.loads(rows), until) for holder, rows, until in lines]
+
+
+def _insert_frame(connection: sqlite3.Connection, name: str, parquet: bytes) -> None:
+    connection.execute("DELETE FROM frames WHERE name = ?", [name])
+    crc = zlib.crc32(parquet)
+    parts = ((name, crc, parquet[start : start + BLOB_BYTES]) for start in range(0, len(parquet), BLOB_BYTES))
+    connection.executemany("INSERT INTO frames (name, checksum, parquet) VALUES (?, ?, ?)", parts)
+
+
 def _insert_entries(connection: sqlite3.Connection, entries: list[Entry]) -> None:
     first = _sealed(connection, "n_entries") + 1
     rows = ((position, *entry, checksum(position, *entry)) for position, entry in enumerate(entries, first))
@@ -311,10 +350,3 @@ def _sealed(connection: sqlite3.Connection, name: str) -> int:
         case [(int(figure),)]:
             return figure
     raise DamageError
-
-
-def _login_name() -> str | None:
-    try:
-        return getpass.getuser().encode(errors="replace").decode()
-    except (KeyError, OSError, ImportError):  # a container's user may have no name
-        return None
