@@ -11,6 +11,7 @@ from .ellipsoids.ball import MinimumEnclosingBall as MinimumEnclosingBall
 from .ellipsoids.classifier import ME2Classifier as ME2Classifier
 from .ellipsoids.ellipsoid import max_excluding_ellipsoid as max_excluding_ellipsoid
 from .errors import InputError as InputError
+from .facade import Project as Project
 from .payments import make_payments as make_payments
 from .reading.table import read_table as read_table
 from .seder.estimator import SEDER as SEDER

@@ -20,15 +20,19 @@ _SQLITE_START = b"SQLite format 3\0"
 _SQLITE_APPLICATION = slice(68, 72)
 
 
+def has_project_header(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(_SQLITE_APPLICATION.stop)
+    return header.startswith(_SQLITE_START) and header[_SQLITE_APPLICATION] == PROJECT_APPLICATION
+
+
 def check_replaceable(path: Path) -> None:
     """Refuse a folder, and a project, which holds the only copy of its labels."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file")
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        header = file.read(_SQLITE_APPLICATION.stop)
-    if header.startswith(_SQLITE_START) and header[_SQLITE_APPLICATION] == PROJECT_APPLICATION:
+    if has_project_header(path):
         raise InputError(f"{path} is a project, and holds labels; choose another name for the output")
 
 
