@@ -116,7 +116,7 @@ class ColumnReader:
             return self._array_positions(len(names))
         position_of = {name: j for j, name in enumerate(names)}
         plain_names = set(map(plain_name, names))
-        absent = {column.name for column in self.used if _is_optional(column)} - set(names)
+        absent = {column.name for column in self.used if is_optional(column)} - set(names)
         absent = {name for name in absent if plain_name(name) not in plain_names}
         if len(absent) == len(self.used):  # this is another table
             absent = set()
@@ -137,7 +137,7 @@ def key_or_readings(column: Column, cells: pl.Series) -> list[pl.Series]:
     return column.read(cells) if key is None else [key]
 
 
-def _is_optional(column: Column) -> bool:
+def is_optional(column: Column) -> bool:
     """A field that some rows lacked when fitting may be lacking from all the rows of a batch."""
     return column.gap_share > 0 and not column.names_rows
 
