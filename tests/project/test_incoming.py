@@ -6,7 +6,8 @@ import xlsxwriter
 from workbench import kind_of, labels_of, saved, sensors
 
 from rarefind.errors import InputError
-from rarefind.project.incoming import flagged_rows, import_labels
+from rarefind.project.flagged import flag_scored
+from rarefind.project.incoming import import_labels
 from rarefind.project.opening import load_project
 from rarefind.project.sheets import csv_bytes, label_sheet, question_sheet
 from rarefind.project.view import Answer
@@ -140,7 +141,7 @@ def test_flagged_rows_are_asked_about_the_most_novel_first_and_then_the_most_unl
     novelty = [9.0 if row == 40 else 5.0 if kind_of(row) == "hot" else 1.0 for row in range(200)]
     unknown = [kind_of(row) != "fine" for row in range(200)]
     scored = pl.DataFrame({"row": range(1, 201), "novelty": novelty, "unknown": unknown})
-    project.flagged = flagged_rows(project, saved(scored, tmp_path, "scored.csv"))
+    flag_scored(project, saved(scored, tmp_path, "scored.csv"))
     rows = project.ask(100, "unknown")
     assert (rows[0], kind_of(rows[1])) == (40, "loose")
     assert sorted(rows) == [row for row in range(200) if unknown[row]]

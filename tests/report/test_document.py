@@ -8,12 +8,12 @@ from sklearn.metrics import roc_auc_score
 from workbench import MARKUP, kind_of, labelled_project, saved, sensors
 
 from rarefind.errors import InputError
+from rarefind.learning.descriptions import ranged, threshold_text
 from rarefind.project.opening import load_project
 from rarefind.project.summary import size_range
 from rarefind.project.view import Answer
 from rarefind.report.contrasts import contrasts
 from rarefind.report.document import report_html
-from rarefind.report.quality import ranged, threshold_text
 from rarefind.report.table_map import TableMap
 
 
@@ -39,6 +39,12 @@ def test_separation_agrees_with_the_area_under_the_roc_curve(tmp_path):
     [contrast] = contrasts_of(project)["old"]
     assert contrast.column == "hours"
     assert contrast.separation == pytest.approx(2 * roc_auc_score(is_old, sensors()["hours"]) - 1)
+
+
+def test_a_class_of_interest_is_described_by_rules(tmp_path):
+    project = load_project(saved(sensors(), tmp_path))
+    project.record([Answer(row, kind_of(row)) for row in range(200)])
+    assert re.search(r"<li><code>heat >= \d+</code>", unescape(report_html(project)))
 
 
 def test_the_report_has_every_part_and_refers_to_nothing_outside(tmp_path):

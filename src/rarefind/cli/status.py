@@ -27,7 +27,8 @@ def command(
 
 
 def print_status(project: "ProjectView") -> None:
-    from rarefind.project.summary import audit_result, progress, role, size_range
+    from rarefind.learning.descriptions import role
+    from rarefind.project.summary import audit_result, progress, size_range
     from rarefind.wording import percent
 
     with progress_bars():
@@ -66,7 +67,7 @@ def _quality(project: "ProjectView", classes: list["ClassSummary"]) -> str | Non
         return None
     if not project.can_be_measured:
         return "A detector's precision and recall have not been measured; the goal verify measures them."
-    from rarefind.report.quality import summary
+    from rarefind.detection.quality_text import summary
 
     try:
         quality = project.detector().quality_

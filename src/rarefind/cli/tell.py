@@ -9,7 +9,7 @@ import typer
 
 from rarefind.cli import options
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr, stdout
-from rarefind.cli.projects import Normal, ProjectFile, advised_command, open_project, row_name
+from rarefind.cli.projects import Normal, ProjectFile, advised_command, open_project, row_name, typed_row
 from rarefind.errors import InputError
 from rarefind.wording import counted
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 SETTINGS = {"ignore_unknown_options": True}  # so that -1 can be a label
 ADVISED_CELLS = 1_000_000  # advice needs the table encoded, which up to this size takes a fraction of a second
 _OPTION = re.compile(r"--|-[^\W\d]")
-_ROW_NUMBER = re.compile(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3})+")
 
 
 @options.with_table_options
@@ -67,9 +66,9 @@ def command(
     adds_labels = row is not None or source is not None
     opened = open_project(table, project, shared, normal=normal, create=adds_labels, discover=False)
     if row is not None and forget:
-        done = _forget(opened, _position(opened, row))
+        done = _forget(opened, typed_row(opened, row))
     elif row is not None:
-        done = _answer(opened, _position(opened, row), label, note)
+        done = _answer(opened, typed_row(opened, row), label, note)
     elif source is not None:
         done = _import(opened, source, column, sheet_encoding)
     elif rename is not None:
@@ -118,18 +117,6 @@ def _table_needs_encoding(table: Path, project: Path | None, shared: options.Tab
     except InputError:
         return True
     return False
-
-
-def _position(project: "ProjectView", typed: str) -> int:
-    typed = typed.strip()
-    is_padded = len(typed) > 1 and typed.startswith("0")  # as an id may be
-    if _ROW_NUMBER.fullmatch(typed) and not is_padded:
-        return project.checked_row(int(typed.replace(",", "")) - 1)
-    for find in (project.index.find_keys, project.index.find_ids):
-        [row] = find([typed])
-        if row is not None:
-            return row
-    raise InputError(f'"{typed}" is not a row; give a number from 1 to {len(project.frame):,}, or a key from `next`')
 
 
 def _forget(project: "ProjectView", row: int) -> str:

@@ -16,6 +16,7 @@ from rarefind.detection.model import Model
 from rarefind.detection.survey import FEWEST_DRAWS, Draws, KnownRows, run_survey
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.pool import Pool
+from rarefind.encoding.encoder import COLUMN_OPTIONS
 from rarefind.learning.labels import Label
 
 
@@ -45,7 +46,7 @@ def fit_on_labels(
     pool: Pool, labels: Mapping[int, Label], options: dict[str, Any], *, n_first: int = 0
 ) -> tuple[RareDetector, np.ndarray]:
     """A detector of these labels and the rest of the batch, and the held-out logits of the first `n_first`."""
-    columns = {name: getattr(pool.encoder, name) for name in ("ignore", "id", "categorical", "embed")}
+    columns = {name: getattr(pool.encoder, name) for name in COLUMN_OPTIONS}
     detector = RareDetector(**columns | options)
     rows = list(labels)
     is_mixed = len({type(label) for label in labels.values()}) > 1
@@ -54,7 +55,7 @@ def fit_on_labels(
     is_unlabeled[rows] = False
     is_open = is_unlabeled & pool.is_in_batch(np.arange(len(pool.frame)))
     unlabeled = pool.frame.filter(is_open if is_open.any() else is_unlabeled)
-    return detector, fit_table(detector, pool.frame[rows], y, unlabeled, n_first=n_first)
+    return detector, fit_table(detector, pool.frame[rows], y, unlabeled, n_first=n_first, encoder=pool.encoder)
 
 
 def point_logits(model: Model, pool: Pool) -> np.ndarray:

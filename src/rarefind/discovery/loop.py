@@ -15,6 +15,7 @@ from rarefind.discovery.advice import Advice
 from rarefind.discovery.explain import Explanation, explain
 from rarefind.discovery.goals import GOALS
 from rarefind.discovery.goals.protocol import Request, Setting
+from rarefind.discovery.html_form import discovery_html
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.outlook import ClassSummary, Outlook
 from rarefind.discovery.pool import Pool
@@ -22,7 +23,7 @@ from rarefind.discovery.sizes import SizeEstimator
 from rarefind.discovery.strategies.auto import Auto
 from rarefind.discovery.strategies.names import as_strategy
 from rarefind.discovery.strategies.protocol import Strategy
-from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.encoder import Encoder, Names
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError
@@ -49,6 +50,10 @@ class Discovery:
     embed : bool, str or path, default=False
         Read prose by its meaning: True for the default text model, or a name on Hugging Face, or a folder. It needs
         the extra `text`.
+    entity : column name or names, optional
+        Also compare each row with the earlier rows of its customer, device or the like. The ids are no features.
+    time : column name, optional
+        What puts an entity's rows in order, unless it is the table's one column of dates.
     labels : mapping of row to label, optional
         Earlier answers to start from.
     since : int, optional
@@ -83,6 +88,8 @@ class Discovery:
         id: str | None = None,
         categorical: Iterable[str] = (),
         embed: Embed = False,
+        entity: Names = None,
+        time: str | None = None,
         labels: Mapping[int, Label] | None = None,
         since: int | None = None,
         normal: Iterable[Label] | None = None,
@@ -103,7 +110,15 @@ class Discovery:
         else:
             frame, id = with_index(data, id)
             embed_cache = None if cache is None else f"{cache}.embeddings"
-            encoder = Encoder(ignore=ignore, id=id, categorical=categorical, embed=embed, embed_cache=embed_cache)
+            encoder = Encoder(
+                ignore=ignore,
+                id=id,
+                categorical=categorical,
+                embed=embed,
+                embed_cache=embed_cache,
+                entity=entity,
+                time=time,
+            )
             self.pool = Pool(frame, encoder, batch=_as_batch(since, len(frame)))
         self._flagged = np.empty(0, np.intp)
         self.clear()
@@ -263,6 +278,9 @@ class Discovery:
     def columns(self) -> list[Column]:
         """Each column's role, with the reason for it."""
         return list(self.pool.encoder.columns_)
+
+    def _repr_html_(self) -> str:
+        return discovery_html(self._knowledge)
 
     def __getstate__(self) -> dict[str, Any]:
         """What strategies and goals have prepared may hold closures, and is made again when it is needed."""

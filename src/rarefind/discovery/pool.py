@@ -56,10 +56,11 @@ class Pool:
             batch = range(len(frame))
         elif batch.step != 1 or not 0 <= batch.start < batch.stop <= len(frame):
             raise InputError(f"a batch is one or more rows in a row, from 0 to {len(frame) - 1}, and not {batch}")
-        self.frame = frame
         self.batch = batch
         self.n_rows = len(batch)
         with task("Encoding the table"):
+            frame = encoder.fit_standings(frame)
+            self.frame = frame
             self.encoder = encoder.fit(frame)
             self.first_row, self.point_of, self.counts = encoder.distinct_rows(frame)
             n_points = len(self.counts)

@@ -3,11 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import polars as pl
-
 from rarefind.errors import InputError, option
-from rarefind.frames.text import as_text, folded
+from rarefind.frames.text import as_text
 from rarefind.learning.labels import read_labels
 from rarefind.project.returned import ReturnedSheet, read_filled_sheet
 from rarefind.project.view import Answer, Orphan, ProjectView
@@ -75,25 +72,6 @@ def given_answers(sheet: ReturnedSheet, column: str) -> tuple[dict[int, Answer],
         else:
             answers[line] = Answer(place, label, note)
     return answers, orphans
-
-
-def flagged_rows(project: ProjectView, path: Path) -> np.ndarray:
-    """The rows that `rarefind score` flagged as unknown, the most novel first."""
-    sheet = ReturnedSheet(project, path)
-    flags = sheet.column("unknown")
-    if flags is None:
-        raise InputError(f'{path} has no column "unknown"; give the file that `rarefind score` wrote for this table')
-    sheet.keep(folded(flags).is_in(["true", "1", "yes", "wahr", "vrai"]).arg_true())
-    if not len(sheet.frame):
-        raise InputError(f"no row of {path} is flagged as unknown; leave out {option('flagged')}")
-    novelty = sheet.column("novelty")
-    if novelty is not None:
-        scores = novelty.str.replace(",", ".").cast(pl.Float64, strict=False)
-        sheet.keep(scores.arg_sort(descending=True, nulls_last=True))
-    rows = [row for row in sheet.match() if isinstance(row, int)]
-    if not rows:
-        raise InputError(f"no flagged row of {path} is in {project.name}; name the table that was scored")
-    return np.array(rows)
 
 
 def _notes(sheet: ReturnedSheet, places: list[int | Orphan]) -> list[str | None]:

@@ -45,8 +45,3 @@ def lack_of_labels(needed: Mapping[Any, int]) -> str | None:
         return None
     wants = listed(f'{n_more} more of "{label}"' for label, n_more in needed.items())
     return f"Some classes have too few labels for a detector to learn them: label {wants}."
-
-
-def role(normal: bool, is_guessed: bool) -> str:
-    name = "normal" if normal else "of interest"
-    return f"{name} (guessed)" if is_guessed else name

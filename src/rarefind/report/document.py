@@ -10,9 +10,12 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from rarefind.detection.rules.ruleset import ClassRules
 from rarefind.discovery.outlook import ClassSummary
 from rarefind.discovery.terms import key_terms
 from rarefind.errors import InputError
+from rarefind.learning.descriptions import role
+from rarefind.learning.labels import Label
 from rarefind.project import summary
 from rarefind.project.cells import cell_texts
 from rarefind.project.view import ProjectView
@@ -29,6 +32,7 @@ EXAMPLE_COLUMNS = 6
 EXAMPLE_CHARACTERS = 80
 TEXT_CHARACTERS = 300  # a log line often says what happened only after its first 80
 MAP_LABELS = 1000  # of each class; more dots would only cover each other
+RULE_ROWS = 200_000  # as many as a detector trains on; scoring all of a larger table would take longer
 MAP_SIZE = 400, 230
 REPORT_MARK = b"made by rarefind on"  # in report.html, just after the styles
 
@@ -76,9 +80,11 @@ def report_html(project: ProjectView) -> str:
         )
         findings.append(section)
     detector = None
+    rules = {}
     no_detector = None
     try:
         detector = _detector_section(project, outlook.classes)
+        rules = _class_rules(project)
     except InputError as error:
         no_detector = str(error)
     environment = jinja2.Environment(
@@ -101,12 +107,13 @@ def report_html(project: ProjectView) -> str:
         advice=discovery.advice().sentence,
         audit=summary.audit_result(outlook.audit),
         findings=findings,
+        rules=rules,
         colours=class_colours(project.history),
         curve=_curve([found.found_at for found in outlook.classes], len(labels)),
         map_size=MAP_SIZE,
         detector=detector,
         no_detector=no_detector,
-        role=summary.role,
+        role=role,
         size_range=summary.size_range,
     )
 
@@ -123,6 +130,14 @@ def _detector_section(project: ProjectView, classes: list[ClassSummary]) -> Dete
         return section
     picture = _data_address(workload_curves(curve, quality.n_alerts))
     return section._replace(picture=picture, workloads=workloads(curve, quality.n_alerts))
+
+
+def _class_rules(project: ProjectView) -> dict[Label, ClassRules]:
+    pool = project.discovery.pool
+    frame = pool.frame[pool.batch.start : pool.batch.stop]
+    if len(frame) > RULE_ROWS:
+        frame = frame.sample(RULE_ROWS, seed=0)
+    return {found.label: found for found in project.detector().rules(frame).classes}
 
 
 def _examples(project: ProjectView, rows: list[int], telling: list[Contrast]) -> list[list[str | None]]:
