@@ -36,3 +36,4 @@ class NotebookPage:
         """Take the page off the notebook, as when its row numbers are about to mean other rows."""
         if self._widget is not None:
             self._widget.close()
+            self._project.release()

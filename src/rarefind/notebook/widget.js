@@ -2,6 +2,7 @@
 
 const CHECK_MILLISECONDS = 250; // how often to ask after a request that is taking long
 const SILENCE_MILLISECONDS = 3000; // a free kernel replies within one second
+const THEME_MILLISECONDS = 1000;
 const HEIGHT = "clamp(480px, 100vh - 190px, 760px)"; // what a notebook's bars leave of the window
 
 const WORDS = {
@@ -85,11 +86,17 @@ function styled(tag, style) {
   return node;
 }
 
+/** Each notebook names its themes in its own way, but in all of them a dark one has light text. */
+function followTheme(frame) {
+  const [, green] = getComputedStyle(frame).color.match(/[\d.]+/g) ?? [];
+  frame.style.colorScheme = green > 128 ? "dark" : "light";
+}
+
 function render({ model, el }) {
   const frame = styled("iframe", `display: block; width: 100%; height: ${HEIGHT}; border: 0; border-radius: 8px`);
   frame.title = "The labelling page of rarefind";
   // Over the frame, so that the page's buttons stay put.
-  const status = styled("div", "position: absolute; inset: auto 0 0; padding: 8px 12px; background: #fff3cd; color: #533f03");
+  const status = styled("div", "position: absolute; inset: 0 0 auto; padding: 8px 12px; background: #fff3cd; color: #533f03");
   status.role = "status";
   const box = styled("div", "position: relative");
   box.append(frame, status);
@@ -101,16 +108,21 @@ function render({ model, el }) {
   }
 
   const kernel = new Kernel(model, (isSilent) => say(isSilent ? SILENT : ""));
+  const themeTimer = setInterval(() => followTheme(frame), THEME_MILLISECONDS);
 
   async function load() {
     const { html, scope } = await (await kernel.carry("document", "")).json();
     frame.rarefind = { scope, WORDS, carry: kernel.carry };
+    followTheme(frame);
     frame.srcdoc = html;
   }
 
   say("");
   load().catch((error) => say(`${error.message} Run the cell again.`));
-  return () => kernel.close();
+  return () => {
+    kernel.close();
+    clearInterval(themeTimer);
+  };
 }
 
 export default { render };

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from rarefind.discovery.explain import UNUSUAL_SHARE, ColumnFinding, Explanation
+from rarefind.discovery.pool import Pool
 from rarefind.discovery.terms import Template, TextFinding, suggested_name
+from rarefind.encoding.display import rounded
 from rarefind.encoding.kinds.image import holds_image_paths
 from rarefind.errors import InputError
 from rarefind.frames.convert import plain_name
@@ -21,13 +23,13 @@ from rarefind.web.thumbnails import thumbnail
 from rarefind.wording import counted, percent
 
 FIRST_COLUMNS = 14  # about a screenful
-BRIEF_COLUMNS = 5  # as many as fit on one line of a list
+BRIEF_COLUMNS = 7  # as many as fit across a list
+LEAST_SPREAD = 0.01  # a feature that is constant in the sample has that of a category of one row in 10,000
 
 
 class RowViews:
     def __init__(self, project: ProjectView) -> None:
         self._project = project
-        self._histograms = Histograms(project.frame, project.columns)
 
     @property
     def has_pictures(self) -> bool:
@@ -52,6 +54,8 @@ class RowViews:
             column["unused"] = unused.get(name)
             if name in findings:
                 column |= _rarity(findings[name])
+            if name not in project.frame:
+                column["phrase"] = self._phrase(row, name)
             if name in texts and column["value"]:
                 column |= _wording(column["value"]["text"], texts[name])
             columns.append(column)
@@ -61,8 +65,8 @@ class RowViews:
             "id": project.index.ids([row])[0],
             "reason": _headline(explanation),
             "answer": answer and {"label": answer.label, "note": answer.note},
-            "closest": None if closest is None else {"row": closest + 1, "label": explanation.closest_label},
-            "suggestedName": suggested_name(project.discovery.pool, row, project.discovery.labels) if texts else None,
+            "closest": None if closest is None else {"place": self._place(closest), "label": explanation.closest_label},
+            "suggestedName": suggested_name(self._pool, row, project.discovery.labels) if texts else None,
             "columns": columns,
             "nColumns": len(matches),
         }
@@ -71,9 +75,10 @@ class RowViews:
         """`cells` of the few columns that tell most of these rows: pictures, texts, then where they stand out."""
         if not len(rows):
             return []
-        pool = self._project.discovery.pool
+        pool = self._pool
         texts = [column.name for column in pool.text_columns if pool.frame[column.name].dtype == pl.String]
-        deviations = np.abs(pool.robust[pool.point_of[list(rows)]] - self._typical).mean(axis=0)
+        mean, spread = self._moments
+        deviations = np.abs(pool.robust[pool.point_of[list(rows)]] - mean).mean(axis=0) / spread
         telling = [pool.features[j].column for j in np.argsort(-deviations, kind="stable")]
         names = list(dict.fromkeys([*self._picture_columns, *texts, *telling]))
         return self.cells(rows, names[:BRIEF_COLUMNS])
@@ -92,8 +97,18 @@ class RowViews:
         project = self._project
         if not 0 <= column < len(self._picture_columns):
             raise InputError("the table has no such column of image files")
-        cell = project.frame[self._picture_columns[column]][project.checked_row(row)]
-        return thumbnail(cell or "", project.store.path.parent, size)
+        if not 0 <= row < len(self._pool.frame):
+            raise InputError(f"there is no row {row + 1:,}")
+        [cell] = cell_texts(project, [row], self._picture_columns[column])
+        return thumbnail(cell or "", project.folder_of(row), size)
+
+    @cached_property
+    def _pool(self) -> Pool:
+        return self._project.discovery.pool
+
+    @cached_property
+    def _histograms(self) -> Histograms:
+        return Histograms(self._pool.frame.head(len(self._project.frame)), self._project.columns)
 
     @cached_property
     def _picture_columns(self) -> list[str]:
@@ -101,23 +116,44 @@ class RowViews:
         return [cells.name for cells in self._project.frame if holds_image_paths(cells)]
 
     @cached_property
-    def _typical(self) -> np.ndarray:
-        pool = self._project.discovery.pool
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature's mean and standard deviation, against which a rare category stands out as a number does."""
+        pool = self._pool
         points, _ = pool.sample
-        return np.median(pool.robust[points], axis=0)
+        sample = pool.robust[points]
+        return sample.mean(axis=0), sample.std(axis=0) + LEAST_SPREAD
+
+    def _place(self, row: int) -> str:
+        answer = self._project.origin(row)
+        if answer is None:
+            return f"Row {row + 1:,}"
+        return f"Row {answer.row:,} of {self._project.batches[answer.batch - 1].name}"
+
+    def _phrase(self, row: int, name: str) -> str | None:
+        phrases = self._pool.column(name).phrases(self._typed_cells([row], name))
+        return None if phrases is None else phrases.item()
+
+    def _typed_cells(self, rows: Sequence[int], name: str) -> pl.Series:
+        """The pool has the standings against an entity's history, which are not in the table."""
+        if name in self._project.frame:
+            return self._project.rows(rows)[name]
+        return self._pool.frame[name].gather(list(rows))
 
     def _cells(self, rows: Sequence[int], name: str) -> list[Json | None]:
+        cells = self._typed_cells(rows, name)
+        if name not in self._project.frame:
+            return page_cells(cells, [None if value is None else rounded(value) for value in cells.fill_nan(None)])
         texts = cell_texts(self._project, rows, name)
         if name in self._picture_columns:
             return picture_cells(rows, self._picture_columns.index(name), texts)
-        return page_cells(self._project.frame[name].gather(list(rows)), texts)
+        return page_cells(cells, texts)
 
     def _column(self, rows: list[int], name: str) -> Json:
         """`rows` has the row, and then the closest labelled row if there is one."""
         value, *other = self._cells(rows, name)
         column: Json = {"name": name, "value": value, "closest": other[0] if other else None}
         if histogram := self._histograms[name]:
-            marks = histogram.place(self._project.frame[name].gather(rows)).tolist()
+            marks = histogram.place(self._typed_cells(rows, name)).tolist()
             column["histogram"] = {
                 "counts": histogram.counts,
                 "ends": histogram.ends,

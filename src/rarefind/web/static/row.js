@@ -63,7 +63,7 @@ function columnLine(column, closest) {
     const wideCell = column.value.picture ? pictureCell : textCell;
     return [element("tr", line, heading), element("tr", line, wideCell(column, closest))];
   }
-  const name = element("th", { scope: "row" }, ...breakable(column.name));
+  const name = element("th", { scope: "row" }, ...breakable(column.name), column.phrase && element("small", {}, column.phrase));
   const own = [cell(column.value), column.rarity && element("small", {}, column.rarity)];
   const unused = column.unused && element("small", {}, `Not used: ${column.unused}`);
   const isSame = JSON.stringify(column.closest) === JSON.stringify(column.value);
@@ -81,7 +81,7 @@ function closestHeading(closest) {
   const title = [element("span", { class: "mark other" }), " Closest label"];
   if (!closest) return title;
   const dot = element("span", { class: "dot", "--colour": colourOf(closest.label) });
-  const hover = `Row ${figure(closest.row)}: ${closest.label}`;
+  const hover = `${closest.place}: ${closest.label}`;
   return [...title, element("span", { class: "clipped", title: hover }, dot, ` “${closest.label}”`)];
 }
 
