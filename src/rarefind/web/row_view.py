@@ -65,7 +65,7 @@ class RowViews:
             "id": project.index.ids([row])[0],
             "reason": _headline(explanation),
             "answer": answer and {"label": answer.label, "note": answer.note},
-            "closest": None if closest is None else {"place": self._place(closest), "label": explanation.closest_label},
+            "closest": None if closest is None else self._origin(closest) | {"label": explanation.closest_label},
             "suggestedName": suggested_name(self._pool, row, project.discovery.labels) if texts else None,
             "columns": columns,
             "nColumns": len(matches),
@@ -123,11 +123,12 @@ class RowViews:
         sample = pool.robust[points]
         return sample.mean(axis=0), sample.std(axis=0) + LEAST_SPREAD
 
-    def _place(self, row: int) -> str:
+    def _origin(self, row: int) -> Json:
+        """A labelled row's number, and the name of its batch if that is an earlier one."""
         answer = self._project.origin(row)
         if answer is None:
-            return f"Row {row + 1:,}"
-        return f"Row {answer.row:,} of {self._project.batches[answer.batch - 1].name}"
+            return {"row": row + 1}
+        return {"row": answer.row, "batch": self._project.batches[answer.batch - 1].name}
 
     def _phrase(self, row: int, name: str) -> str | None:
         phrases = self._pool.column(name).phrases(self._typed_cells([row], name))

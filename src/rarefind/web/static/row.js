@@ -81,7 +81,8 @@ function closestHeading(closest) {
   const title = [element("span", { class: "mark other" }), " Closest label"];
   if (!closest) return title;
   const dot = element("span", { class: "dot", "--colour": colourOf(closest.label) });
-  const hover = `${closest.place}: ${closest.label}`;
+  const batch = closest.batch ? ` of ${closest.batch}` : "";
+  const hover = `Row ${figure(closest.row)}${batch}: ${closest.label}`;
   return [...title, element("span", { class: "clipped", title: hover }, dot, ` “${closest.label}”`)];
 }
 
