@@ -48,7 +48,12 @@ def test_the_document_needs_no_other_file():
 
 def test_a_slow_request_holds_up_no_answer_and_a_lost_one_is_named(project):
     may_end = threading.Event()
-    with mock.patch.object(Api, "report", lambda api, fields: may_end.wait(60) and b"done"):
+
+    def report(api, fields):
+        may_end.wait(60)
+        return b"done"
+
+    with mock.patch.object(Api, "report", report):
         view = View(project)
     assert view.send(kind="request", id="slow", name="report", body="") == []
     view.result("answer", row=8, label="loose", isNew=True, action="first", holder="tab")
