@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from rarefind.discovery.advice import Advice
 from rarefind.discovery.explain import Explanation
 from rarefind.discovery.outlook import ClassSummary, Outlook
+from rarefind.encoding.encoder import COLUMN_OPTIONS
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.text_model import Embed, model_name
 from rarefind.errors import InputError
@@ -23,9 +24,10 @@ from rarefind.frames.convert import find_columns, with_index
 from rarefind.learning.answers import Offer
 from rarefind.learning.labels import Label, as_label
 from rarefind.notebook.display import NotebookPage
-from rarefind.project.adding import add_batches, keep_sample
+from rarefind.project.adding import add_batches
 from rarefind.project.batches import Batch, rows_digest
 from rarefind.project.history import describe
+from rarefind.project.keeping import keep_batch
 from rarefind.project.ledger import Disagreement
 from rarefind.project.opening import Data, Opener, has_other_rows, require_rows
 from rarefind.project.store import Store
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector
 
 Names = str | Iterable[str] | None
+
+SEVERAL_COLUMNS = {"ignore", "categorical", "entity"}  # the roles that are lists
 
 
 class Project:
@@ -54,7 +58,7 @@ class Project:
     data : DataFrame, array-like, str or Path, optional
         A table, or its file. If it is one of the project's batches, or an edited copy of the latest, that batch is
         opened. Otherwise it is added. The default is the latest batch.
-    ignore, id, categorical, embed
+    ignore, id, categorical, embed, entity, time
         As for `Discovery`. The project remembers them; "" drops one.
     normal : list of labels, optional
         The classes that are normal; all others are of interest.
@@ -89,6 +93,8 @@ class Project:
         id: str | None = None,
         categorical: Names = None,
         embed: Embed | None = None,
+        entity: Names = None,
+        time: str | None = None,
         normal: Iterable[Label] | Label | None = None,
         author: str | None = None,
         **reading: Any,
@@ -97,7 +103,8 @@ class Project:
         self._lock = threading.RLock()
         if data is None and not self._path.exists():
             raise InputError(f"there is no project {path}; give it a table to start with")
-        table, roles = _table_and_roles(data, {"ignore": ignore, "id": id, "categorical": categorical, "embed": embed})
+        given = {"ignore": ignore, "id": id, "categorical": categorical, "embed": embed, "entity": entity, "time": time}
+        table, roles = _table_and_roles(data, given)
         view = _opened(self._path, table, _checked(reading), roles)
         if author is not None:
             view.sign_as(author)
@@ -110,7 +117,7 @@ class Project:
 
         The classes, roles, options and labels carry on. `options` replace those of the column roles and of reading.
         """
-        roles = {name: options.pop(name, None) for name in ("ignore", "id", "categorical", "embed")}
+        roles = {name: options.pop(name, None) for name in COLUMN_OPTIONS}
         table, roles = _table_and_roles(data, roles)
         if table is None:
             raise InputError("give add a table, or the name of its file")
@@ -277,14 +284,15 @@ class Project:
 
 
 def _opened(path: Path, table: Data | None, reading: dict[str, Any], roles: dict[str, Any]) -> ProjectView:
-    opener = Opener(Store(path), reading, roles)
+    store = Store(path)
     if table is None:
+        opener = Opener(store, reading, roles)
         return opener.open_stored(opener.batches[-1])
-    if opener.store.settings():
-        view = opener.open_table(table)
+    if store.settings():
+        view = Opener(store, reading, roles).open_table(table)
         if not has_other_rows(view):
-            if not view.batch.places and view.batch.digest != rows_digest(view.index):
-                keep_sample(view)  # a frame has no other copy
+            if not view.batch.places and view.batch.digest != (digest := rows_digest(view.index)):
+                keep_batch(view, digest)  # a frame has no other copy
             return view
     return add_batches(path, [table], reading=reading, roles=roles)
 
@@ -292,7 +300,7 @@ def _opened(path: Path, table: Data | None, reading: dict[str, Any], roles: dict
 def _table_and_roles(data: Any, given: dict[str, Any]) -> tuple[Data | None, dict[str, Any]]:
     """The roles as the project stores them: only those that are given, and columns by name."""
     roles = {name: value for name, value in given.items() if value is not None}
-    for role in roles.keys() & {"ignore", "categorical"}:
+    for role in roles.keys() & SEVERAL_COLUMNS:
         roles[role] = [roles[role]] if isinstance(roles[role], str | int) else list(roles[role])
     if "embed" in roles:
         roles["embed"] = roles["embed"] is True or model_name(roles["embed"] or False) or False
@@ -303,7 +311,7 @@ def _table_and_roles(data: Any, given: dict[str, Any]) -> tuple[Data | None, dic
     frame, id = with_index(data, roles.get("id"))
     if id not in (None, ""):
         [roles["id"]] = find_columns(id, frame.columns)
-    for role in roles.keys() & {"ignore", "categorical"}:
+    for role in roles.keys() & SEVERAL_COLUMNS:
         roles[role] = find_columns([name for name in roles[role] if name != ""], frame.columns)
     return frame, roles
 

@@ -8,9 +8,9 @@ from workbench import Client, kind_of, labelled_project, run, saved, sensors, se
 
 from rarefind import Discovery
 from rarefind.cli import tell
+from rarefind.detection.quality_text import summary
 from rarefind.project.opening import load_project
 from rarefind.project.view import Answer
-from rarefind.report.quality import summary
 
 N_ROWS = 600
 

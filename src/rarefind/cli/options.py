@@ -37,6 +37,13 @@ EmbedModel = Annotated[
     str | None,
     typer.Option("--embed-model", metavar="NAME", help="Embed with this model from Hugging Face, or in this folder."),
 ]
+Entity = Annotated[
+    list[str] | None,
+    typer.Option("--entity", metavar="COL", help="Compare each row with this customer's, or device's, earlier ones."),
+]
+Time = Annotated[
+    str | None, typer.Option("--time", metavar="COL", help="What orders an entity's rows, if several columns could.")
+]
 
 Separator = Annotated[
     str | None,
@@ -71,7 +78,15 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 _PREFIX = "shared_"  # keeps the option --table apart from the argument TABLE
-_ROLES = {"ignore": Ignore, "id": Id, "categorical": Categorical, "embed": Embed, "embed_model": EmbedModel}
+_ROLES = {
+    "ignore": Ignore,
+    "id": Id,
+    "categorical": Categorical,
+    "embed": Embed,
+    "embed_model": EmbedModel,
+    "entity": Entity,
+    "time": Time,
+}
 _READING = {
     "separator": Separator,
     "encoding": Encoding,

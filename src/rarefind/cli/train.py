@@ -102,7 +102,8 @@ def _warn_of_few_labels(needed: dict["Label", int]) -> None:
 
 
 def _print_quality(detector: "RareDetector", guessed: list["Label"]) -> None:
-    from rarefind.report.quality import describe_detector, threshold_text
+    from rarefind.learning.descriptions import threshold_text
+    from rarefind.report.quality import describe_detector
 
     quality = describe_detector(detector, guessed)
     print_rows("The detector's classes", [name.lower() for name in quality.header], quality.rows)

@@ -7,7 +7,8 @@ import polars as pl
 
 from rarefind.errors import InputError
 from rarefind.frames.convert import plain_name
-from rarefind.project.batches import Batch, keep_frame, rows_digest, sample_of
+from rarefind.project.batches import Batch, rows_digest
+from rarefind.project.keeping import keep_batch
 from rarefind.project.opening import FRAME_NAME, Data, Opener, Rows, has_other_rows
 from rarefind.project.remembered import Options
 from rarefind.project.store import Store, StoreError, is_project, time_now
@@ -39,17 +40,6 @@ def add_batches(
     return project
 
 
-def keep_sample(project: ProjectView) -> None:
-    """Keep what later batches need of this one, for when its table is gone."""
-    index = project.index
-    formats = {name: spelling._asdict() for name, spelling in project.formats.items()}
-    batch = project.batch._replace(digest=rows_digest(index), formats=formats)
-    keep_frame(project.store, batch.sample_name, sample_of(project.frame.drop(index.ignored)))
-    project.store.remember(batch.setting)
-    project.batch = batch
-    project.batches[batch.number - 1] = batch
-
-
 def _sample_first(store: Store) -> list[str]:
     """A project that began with one table has kept only its answered rows so far."""
     opener = Opener(store, None, None)
@@ -64,7 +54,7 @@ def _sample_first(store: Store) -> list[str]:
     except InputError:
         project = None
     if project is not None and not has_other_rows(project):
-        keep_sample(project)
+        keep_batch(project, rows_digest(project.index))
         return []
     notes = [f"{first.name} is gone or holds other rows now, so only its labelled rows count as batch 1"]
     if store.lacks_cells():
@@ -84,7 +74,6 @@ def _add(opener: Opener, rows: Rows, *, is_first: bool) -> ProjectView:
         if batch.digest == digest:
             project = opener.open(batch, rows)
             project.remarks = [f"{name} has the same rows as batch {batch.number}, and was not added again"]
-            opener.batches = project.batches
             return project
     earlier = [] if is_first else opener.batches
     remarks = _column_notes(name, rows.frame, earlier[-1]) if earlier else []
@@ -92,7 +81,8 @@ def _add(opener: Opener, rows: Rows, *, is_first: bool) -> ProjectView:
     opener.store.remember(batch.setting, are_new=True)
     opener.batches = [*earlier, batch]
     project = opener.open(batch, rows)
-    keep_sample(project)
+    if project.batch.digest is None:
+        keep_batch(project, digest)
     opener.batches = project.batches
     if project.answers:
         remarks.append(f"{counted(len(project.answers), 'row')} of {name} had been answered in an earlier batch")

@@ -18,6 +18,7 @@ SAMPLE_ROWS = 10_000  # these show a class of one row in a thousand, to within a
 SAMPLE_BYTES = 2**23  # wide rows are sampled more thinly, so that years of batches stay a small file
 FEWEST_SAMPLED = 100
 
+ENTITIES = "entities"  # the setting that `entity_history.py` keeps
 _SETTING = "batch "
 
 
@@ -105,6 +106,16 @@ def kept_sample(store: Store, batch: Batch) -> pl.DataFrame:
     if batch.digest is None:
         return pl.DataFrame()
     return kept_frame(store, batch.sample_name)
+
+
+def entity_frames(store: Store) -> list[str]:
+    return list((store.settings().get(ENTITIES) or {}).get("frames", ()))
+
+
+def forget_entities(store: Store) -> None:
+    for name in entity_frames(store):
+        store.keep_frame(name, b"")
+    store.remember({ENTITIES: None})
 
 
 def _folder(project: Path) -> Path:

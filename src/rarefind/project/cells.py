@@ -10,7 +10,7 @@ from rarefind.project.view import ProjectView
 
 def written_cells(project: ProjectView, column: str, rows: Sequence[int] | None = None) -> pl.Series:
     """The cells of these rows, or of all. They keep their type unless the column has such words, and are then text."""
-    cells = project.frame[column]
+    cells = project.frame[column] if column in project.frame else project.extended[column]
     if rows is not None and max(rows, default=0) >= len(cells):
         cells = project.rows(rows)[column]
     elif rows is not None:

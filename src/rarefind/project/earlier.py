@@ -17,7 +17,7 @@ from rarefind.frames.convert import plain_name
 from rarefind.frames.keys import row_keys
 from rarefind.project.batches import Batch, kept_sample, thinned
 from rarefind.project.records import Entry, KeptRow
-from rarefind.project.retyping import typed_like
+from rarefind.project.retyping import columns_like
 from rarefind.project.store import Store
 
 POOLED_ROWS = 20_000  # of all the samples together, so that the hundredth batch opens as quickly as the third
@@ -87,19 +87,13 @@ class EarlierRows:
         return self.sample(sampled[0]).lacking if sampled else []
 
     def _aligned(self, frame: pl.DataFrame, empty: Collection[str]) -> _Part:
-        by_plain_name = {plain_name(cells.name): cells for cells in frame}
-        empty = set(map(plain_name, empty))
+        """A column is lacking too if none of its cells is of the type that it has now."""
+        typed = columns_like(frame, self._like)
+        rightly_blank = {plain_name(cells.name) for cells in frame if not cells.count()} - set(map(plain_name, empty))
+        lacking = [cells.name for cells in typed if not cells.count() and plain_name(cells.name) not in rightly_blank]
         rng = np.random.default_rng(len(frame))
-        columns = []
-        lacking = []
-        for like in self._like:
-            cells = frame.get_column(like.name, default=by_plain_name.get(plain_name(like.name)))
-            typed = like.clear() if cells is None else typed_like(cells, like)
-            if not typed.count() and (cells is None or cells.count() or plain_name(like.name) in empty):
-                lacking.append(like.name)
-                typed = like.gather(rng.integers(len(like), size=len(frame)))
-            columns.append(typed)
-        return _Part(pl.DataFrame(columns), lacking)
+        drawn = [self._like[name].gather(rng.integers(len(self._like), size=len(frame))) for name in lacking]
+        return _Part(typed.with_columns(drawn), lacking)
 
 
 def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -31,10 +31,11 @@ class Answer(NamedTuple):
 
 
 class Orphan(NamedTuple):
-    """An imported answer whose row is not in the table."""
+    """An imported answer whose row is not in the table. `batch` is the one that has its row, if that is known."""
 
     entry: Entry
     kept: KeptRow
+    batch: int | None = None
 
 
 class Disagreement(NamedTuple):
@@ -156,7 +157,7 @@ class Ledger:
         names = ClassNames(self.history.counts)
         changes: list[tuple[Entry, KeptRow]] = []
         offers = ChainMap(self.store.offers(), self.history.offers)
-        for answer, id, kept in zip(answers, self.index.ids(rows), self._kept_rows(rows), strict=True):
+        for answer, id, kept in zip(answers, self.index.ids(rows), self.kept_rows(rows), strict=True):
             earlier = self._seating.by_key.get(kept.key)
             given = Entry(
                 kind="",
@@ -173,9 +174,9 @@ class Ledger:
             if entry := self._as_change(given, earlier, names):
                 changes.append((entry, kept))
                 self._seating.expect(entry, answer.row)
-        for given, kept in orphans:
+        for given, kept, batch in orphans:
             earlier = self.history.answers.get(kept.key)
-            given = given._replace(batch=self._batch_of_orphan(earlier, offers.get(kept.key)))
+            given = given._replace(batch=batch or self._batch_of_orphan(earlier, offers.get(kept.key)))
             if entry := self._as_change(given, earlier, names):
                 changes.append((entry, kept))
         self._append([entry for entry, _ in changes], action, holder, [kept for _, kept in changes])
@@ -264,8 +265,14 @@ class Ledger:
         self._append([Entry("undo", value=last)], action, holder)
         return entries
 
-    def _kept_rows(self, rows: Sequence[int]) -> list[KeptRow]:
-        return self.follower.kept_rows(rows)
+    def standings(self, rows: Sequence[int]) -> Sequence[str | None]:
+        """What is kept of each row beside its cells, as JSON. Only a table with entities has any."""
+        return [None] * len(rows)
+
+    def kept_rows(self, rows: Sequence[int]) -> list[KeptRow]:
+        """What the project keeps of these rows once they are answered."""
+        found = zip(self.follower.kept_rows(rows), self.standings(rows), strict=True)
+        return [kept._replace(standings=standings) for kept, standings in found]
 
     def _as_change(self, given: Entry, earlier: Entry | None, names: ClassNames) -> Entry | None:
         """The entry as it is stored, unless its author has said all that before."""

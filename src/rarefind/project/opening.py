@@ -1,7 +1,7 @@
 """Open a batch of a project: find its rows, and read them under the options that the project remembers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,10 @@ from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import find_columns
 from rarefind.frames.formats import Format, stored_format
-from rarefind.project.batches import Batch, kept_sample, rows_digest, stored_batches
-from rarefind.project.erasing import erase_columns
+from rarefind.project.batches import ENTITIES, Batch, forget_entities, kept_sample, rows_digest, stored_batches
 from rarefind.project.following import EarlierKeys, Follower
 from rarefind.project.history import History
+from rarefind.project.keeping import erase_ignored, keep_batch
 from rarefind.project.old_keys import earlier_keys
 from rarefind.project.remembered import (
     Options,
@@ -116,6 +116,7 @@ class Opener:
         self._given_roles = roles or {}
         self.roles = updated(self._settings.get("roles", {}), roles)
         self.batches = stored_batches(self._settings) or [self._first_batch()]
+        self._renew_entities()
 
     def open_table(self, table: Data, *, is_default_project: bool = False) -> ProjectView:
         """A table that is none of the batches is taken for a new version of the latest."""
@@ -136,13 +137,21 @@ class Opener:
         if batch.digest is None:
             raise _not_at_hand(batch, self.store.path)
         sample = kept_sample(self.store, batch)
+        if len(sample) < batch.n_rows and "entity" in self.roles and not self.store.settings().get(ENTITIES):
+            raise _not_at_hand(batch, self.store.path)
         frame = sample[[name for name in batch.columns if name in sample.columns]]
         roles = roles_among(self.roles, frame.columns)
-        project = self._view(batch, RowIndex(frame, None), roles)
+        project = self._view(batch, RowIndex(frame, None), roles, is_stand_in=True)
+        if project.is_sample and project.entities is not None:
+            if not set(project.entities.stage.names) <= set(sample.columns):
+                raise _not_at_hand(batch, self.store.path)
+            project.entities.extended = sample[[*frame.columns, *project.entities.stage.names]]
         project.formats = {name: stored_format(fields) for name, fields in (batch.formats or {}).items()}
         if batch.places:
             project.notes.append(f"{batch.places[-1]} is gone, so the project's own rows of it stand in")
         self._remember_roles(project)
+        if not project.is_sample and project.entities and not project.entities.is_kept:
+            keep_batch(project, batch.digest)
         return project
 
     def read(self, table: Data, like: Batch, columns: list[str] | None = None, *, is_added: bool = False) -> Rows:
@@ -159,7 +168,6 @@ class Opener:
         return Rows(loaded.frame, table, reading, loaded.notes, loaded.formats, loaded.unparsed)
 
     def open(self, batch: Batch, rows: Rows) -> ProjectView:
-        """The batch's record follows its table, unless that has turned out to hold other rows."""
         store = self.store
         settings = store.settings()
         frame = rows.frame
@@ -174,14 +182,14 @@ class Opener:
             is_id_settled=is_latest and is_unchanged,
             keys=tuple if rows.file is None else partial(earlier_keys, rows.file, frame, layouts),
         )
-        now = {} if has_other_rows(project) else project.batch.setting
-        if is_latest:
-            now |= {"reading": rows.reading, "layouts": layouts[::-1], "n_rows": len(frame)}
-            now["id_column"] = project.index.id_column
-        store.remember({name: value for name, value in now.items() if value != settings.get(name)})
-        self._remember_roles(project)
         project.unparsed = rows.unparsed
         project.formats = rows.formats
+        if is_latest:
+            now = {"reading": rows.reading, "layouts": layouts[::-1], "n_rows": len(frame)}
+            now["id_column"] = project.index.id_column
+            store.remember({name: value for name, value in now.items() if value != settings.get(name)})
+        self._remember_roles(project)
+        self._follow(project, batch)
         project.notes = rows.notes + _changes(project)
         if not is_latest:
             project.remarks.append(
@@ -199,25 +207,71 @@ class Opener:
         except InputError as error:
             raise InputError(f"{error}{reminder(self._settings)}") from error
 
+    def _follow(self, project: ProjectView, stored: Batch) -> None:
+        """Bring the batch's record and its kept rows up to date, unless its table may be another by now."""
+        has_changed = not project.batch.setting.items() <= self.store.settings().items()
+        lacks_history = project.entities is not None and not project.entities.is_kept
+        if not (has_changed or lacks_history) or has_other_rows(project):
+            return
+        is_vouched = stored.digest is None or _n_own_answers(project) > 0
+        if not is_vouched and rows_digest(project.index) != stored.digest:
+            return
+        self.store.remember(project.batch.setting)
+        has_grown = stored.digest is not None and stored.n_rows != project.batch.n_rows
+        if lacks_history or (has_grown and stored == self.batches[-1]):
+            keep_batch(project, rows_digest(project.index))
+        self.batches = project.batches
+
+    def _renew_entities(self) -> None:
+        """Under new entities or a new time, go through the batches again, as far as their rows are at hand."""
+        given = {name: self.roles.get(name, "") for name in ("entity", "time")}
+        earlier = self._settings.get("roles", {})
+        if all(value == earlier.get(name, "") for name, value in given.items()):
+            return
+        if self._settings.get(ENTITIES):
+            forget_entities(self.store)
+        self.store.remember({"roles": updated(earlier, given)})
+        if "entity" not in self.roles or self.batches[-1].digest is None:
+            return
+        opener = Opener(self.store, None, None)
+        for batch in self.batches:
+            with suppress(InputError):  # it is gone, or has no such column
+                opener.open_stored(batch)
+        self.batches = opener.batches
+
     def _view(
-        self, batch: Batch, index: RowIndex, roles: Options, *, is_id_settled: bool = False, keys: EarlierKeys = tuple
+        self,
+        batch: Batch,
+        index: RowIndex,
+        roles: Options,
+        *,
+        is_stand_in: bool = False,
+        is_id_settled: bool = False,
+        keys: EarlierKeys = tuple,
     ) -> ProjectView:
         """The id column is the one that the user names, else the one that the project had, else a guess."""
         frame = index.frame
+        if not self.store.path.exists():
+            self.store.create()
         encoder = Encoder(**roles, embed_cache=f"{self.store.path}.embeddings")
+        entities = None
         with self.reminding():
+            if roles.get("entity") and len(frame):
+                from rarefind.project.entity_history import EntityHistory
+
+                is_only_table = len(self.batches) == 1 and not is_stand_in
+                entities = EntityHistory(self.store, frame, roles, number=batch.number, is_only_table=is_only_table)
+                encoder.standings_ = entities.stage
             if not is_id_settled:  # fitting the encoder would be most of the work of opening a large table
-                encoder.fit(frame)
+                encoder.fit(frame if entities is None or len(frame) < batch.n_rows else entities.extended)
             index.ignored = set(find_columns(encoder.ignore, frame.columns)) - set(
                 find_columns(encoder.id, frame.columns)
             )
         index.id_column = self.store.settings().get("id_column")
         if not is_id_settled and (encoder.id or index.id_column not in set(frame.columns) - index.ignored):
             index.id_column = encoder.id_column_
-        if not self.store.path.exists():
-            self.store.create()
         follower = Follower(index, format_hint(batch.reading), keys)
-        return ProjectView(self.store, follower, encoder, self.batches, batch)
+        return ProjectView(self.store, follower, encoder, batches=self.batches, batch=batch, entities=entities)
 
     def _roles_among(self, columns: list[str]) -> dict:
         """A remembered role may be for a column that this batch lacks. One that is given now may not."""
@@ -226,7 +280,7 @@ class Opener:
     def _remember_roles(self, project: ProjectView) -> None:
         if self.roles != self.store.settings().get("roles"):
             self.store.remember({"roles": self.roles})
-            erase_columns(self.store, self.batches, project.index.ignored)
+            erase_ignored(project)
 
     def _batch_of(self, index: RowIndex) -> Batch | None:
         """The batch with these rows. A first one that was never sampled is known by most of its answers' keys."""
@@ -253,7 +307,11 @@ class Opener:
 
 def has_other_rows(project: ProjectView) -> bool:
     """Whether most of the batch's answered rows are missing from the table that was opened as it."""
-    return len(project.orphans) > sum(answer.batch == project.batch.number for answer in project.answers.values())
+    return len(project.orphans) > _n_own_answers(project)
+
+
+def _n_own_answers(project: ProjectView) -> int:
+    return sum(answer.batch == project.batch.number for answer in project.answers.values())
 
 
 def require_rows(project: ProjectView) -> None:

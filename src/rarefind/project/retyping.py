@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from rarefind.errors import InputError
+from rarefind.frames.convert import plain_name
 from rarefind.frames.formats import Format
 from rarefind.frames.parsing import type_column
 from rarefind.frames.sparse import as_sparse, feature_names, is_sparse
@@ -12,6 +13,16 @@ from rarefind.frames.text import as_text
 from rarefind.frames.zones import moved
 
 _PARSED_KINDS = {pl.Boolean: "boolean", pl.Date: "date", pl.Time: "time", pl.Duration: "duration"}
+
+
+def columns_like(frame: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
+    """The frame with just the columns of `like`, in their types. One that it lacks is all gaps."""
+    by_plain_name = {plain_name(cells.name): cells for cells in frame}
+    columns = []
+    for wanted in like:
+        cells = frame.get_column(wanted.name, default=by_plain_name.get(plain_name(wanted.name)))
+        columns.append(wanted.clear(len(frame)) if cells is None else typed_like(cells, wanted))
+    return pl.DataFrame(columns)
 
 
 def typed_like(cells: pl.Series, like: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from rarefind.files import has_project_header
 from rarefind.project.database import (
     FORMAT_VERSION,
     LOG_COLUMNS,
@@ -63,7 +64,7 @@ class _Changes:
 
 def is_project(path: Path) -> bool:
     """Whether this names a project file, and not a table."""
-    return path.suffix == SUFFIX
+    return path.suffix == SUFFIX or has_project_header(path)
 
 
 def project_path(table: Path, given: Path | None = None) -> Path:

@@ -23,15 +23,18 @@ from rarefind.project.history import History
 from rarefind.project.ledger import Answer, Ledger, Orphan
 from rarefind.project.offers import Population
 from rarefind.project.records import Entry, Hold
+from rarefind.project.row_index import as_json
 from rarefind.project.store import Store, StoreError
 
 if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector
     from rarefind.discovery.loop import Discovery
     from rarefind.discovery.pool import Pool
+    from rarefind.project.entity_history import EntityHistory  # it loads numba
 
 __all__ = ["QUESTION_SECONDS", "SHEET_SECONDS", "Answer", "Orphan", "ProjectView"]
 
+ENTITY_ROLES = ("entity", "partner")
 QUESTION_SECONDS = 15 * 60  # a row on a screen is kept from others for the length of a break
 SHEET_SECONDS = 7 * 24 * 3600  # and a sheet's rows for a working week
 
@@ -64,8 +67,16 @@ class ProjectView(Ledger):
     """
 
     def __init__(
-        self, store: Store, follower: Follower, encoder: Encoder, batches: Sequence[Batch], batch: Batch
+        self,
+        store: Store,
+        follower: Follower,
+        encoder: Encoder,
+        *,
+        batches: Sequence[Batch],
+        batch: Batch,
+        entities: "EntityHistory | None",
     ) -> None:
+        self.entities = entities
         self.batch = batch
         self.batches = [batch if other.number == batch.number else other for other in batches]
         self.is_sample = len(follower.index.frame) < batch.n_rows
@@ -85,10 +96,15 @@ class ProjectView(Ledger):
         self._replayed: tuple[History, int] | None = None
 
     @property
+    def extended(self) -> pl.DataFrame:
+        """`frame` and, with entities, its standing columns."""
+        return self.frame if self.entities is None else self.entities.extended
+
+    @property
     def columns(self) -> list[Column]:
         """Each column's role, with the reason for it."""
         if not hasattr(self._encoder, "columns_"):
-            self._encoder.fit(self.frame)
+            self._encoder.fit(self.extended)
         return self._encoder.columns_
 
     @property
@@ -195,8 +211,8 @@ class ProjectView(Ledger):
     def rows(self, rows: Sequence[int]) -> pl.DataFrame:
         """The cells of some of `discovery`'s rows: the open batch's, and labelled ones of the others."""
         if max(rows, default=0) < len(self.frame):
-            return self.frame[list(rows)]
-        return joined([self.frame, self._earlier.labelled])[list(rows)]
+            return self.extended[list(rows)]
+        return joined([self.extended, self._earlier.labelled])[list(rows)]
 
     def origin(self, row: int) -> Entry | None:
         """For a labelled row of another batch, its answer, which has its batch and its number there."""
@@ -216,14 +232,19 @@ class ProjectView(Ledger):
         labels = {row: answer.label for row, answer in answers if answer.batch == batch.number and answer.label}
         labels.pop(-1, None)
         if batch.number == self.batch.number:
-            return BatchRows(sample_of(pooled.head(len(self.frame))), pooled[list(labels)], [*labels.values()], [])
+            return BatchRows(sample_of(self.extended), pooled[list(labels)], [*labels.values()], [])
         sample, lacking = self._earlier.sample(batch)
         return BatchRows(sample, pooled[list(labels)], [*labels.values()], lacking)
+
+    def standings(self, rows: Sequence[int]) -> Sequence[str | None]:
+        if self.entities is None or not rows:
+            return super().standings(rows)
+        return as_json(self.extended[self.entities.stage.names][list(rows)].get_columns())
 
     @cached_property
     def _earlier(self) -> EarlierRows:
         others = [batch for batch in self.batches if batch.number != self.batch.number]
-        return EarlierRows(self.store, self.frame, others, self.earlier_answers)
+        return EarlierRows(self.store, self.extended, others, self.earlier_answers)
 
     @cached_property
     def _earlier_detector(self) -> "RareDetector | None":
@@ -252,13 +273,13 @@ class ProjectView(Ledger):
         from rarefind.discovery.pool import Pool
 
         if len(self.batches) == 1 and not self.is_sample:
-            return Pool(self.frame, self._encoder)
+            return Pool(self.extended, self._encoder)
         earlier = self._earlier.frame
-        unused = [column.name for column in self.columns if not column.is_used]
+        unused = [column.name for column in self.columns if not column.is_used and column.role not in ENTITY_ROLES]
         encoder = copy.copy(self._encoder)
         encoder.id = self.index.id_column
         encoder.ignore = [name for name in unused if name in self.index.ignored or self._marks_batch(name, earlier)]
-        return Pool(joined([self.frame, earlier]), encoder, batch=range(len(self.frame)))
+        return Pool(joined([self.extended, earlier]), encoder, batch=range(len(self.frame)))
 
     def _marks_batch(self, name: str, earlier: pl.DataFrame) -> bool:
         """Whether a column that this batch has no use for would only tell the batches apart: a month, or a counter.
@@ -267,7 +288,7 @@ class ProjectView(Ledger):
         """
         if name == self.index.id_column:
             return False
-        value = self.frame[name].head(1)
+        value = self.extended[name].head(1)
         return 2 * earlier[name].cast(value.dtype, strict=False).eq_missing(value).sum() < len(earlier)
 
     @property

@@ -1,0 +1,116 @@
+"""The standings of a batch's rows, given their entities' rows in the batches before.
+
+Every batch has the same standing columns, which the first one chooses, so that old labelled rows stay comparable with
+new ones. Three frames make up for the old files:
+
+=========  ==========================================================================================================
+history    each entity's last rows before the latest batch
+tail       each entity's last rows in the latest batch; it joins the history when another batch is added
+standings  those of the latest batch, so that opening it takes no longer as the history grows
+=========  ==========================================================================================================
+"""
+
+import zlib
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+import polars as pl
+
+from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.entities.standings import Standings
+from rarefind.errors import InputError, option
+from rarefind.frames.convert import plain_name
+from rarefind.project.batches import ENTITIES, forget_entities, keep_frame, kept_frame
+from rarefind.project.earlier import joined
+from rarefind.project.remembered import Options
+from rarefind.project.retyping import columns_like
+from rarefind.project.store import Store
+
+
+class EntityHistory:
+    """For one batch. If the roles are new, so are the standing columns, and no earlier row is known.
+
+    Attributes
+    ----------
+    stage : Standings
+        Without the standings of columns that this batch lacks or ignores.
+    """
+
+    def __init__(self, store: Store, frame: pl.DataFrame, roles: Options, *, number: int, is_only_table: bool) -> None:
+        self._store = store
+        self._frame = frame
+        self._number = number
+        # Once there are old rows to compare with, no lesser change is worth new columns.
+        deciding = ["entity", "time", "id", "ignore", "categorical"] if is_only_table else ["entity", "time"]
+        self._state = store.settings().get(ENTITIES)
+        if not self._state or any(roles.get(name) != self._state["roles"].get(name) for name in deciding):
+            encoder = Encoder(**roles)
+            self.extended = encoder.fit_standings(frame)
+            assert encoder.standings_ is not None
+            forget_entities(store)
+            self._state = {"roles": dict(roles), "stage": encoder.standings_.to_dict(), "frames": {}}
+            store.remember({ENTITIES: self._state})
+        ignored = set(map(plain_name, roles.get("ignore", [])))
+        self.stage = _among(Standings.from_dict(self._state["stage"]), frame.columns, ignored)
+        if self._state["frames"].get("tail", number) < number:
+            self._keep("history", self.stage.tail(joined([self._kept("history"), self._kept("tail")])), number)
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether a later batch can do without this one's file."""
+        return self._state["frames"].get("tail", 0) >= self._number
+
+    @cached_property
+    def extended(self) -> pl.DataFrame:
+        """The batch with its standing columns."""
+        if self._state["frames"].get("standings") == self._digest:
+            return self._frame.hstack(kept_frame(self._store, "standings"))
+        history = self._kept("history") if self._number > 1 else self._frame.clear()
+        return self.stage.extend(self._frame, history)
+
+    def keep(self) -> None:
+        if "history" in self._state["frames"]:
+            self._keep("standings", self.extended[self.stage.names], self._digest)
+        self._keep("tail", self.stage.tail(self._frame), self._number)
+
+    @cached_property
+    def _sources(self) -> pl.DataFrame:
+        names = {plain_name(source.name) for source in self.stage.sources}
+        return self._frame[[name for name in self._frame.columns if plain_name(name) in names]]
+
+    @cached_property
+    def _digest(self) -> str:
+        """Of all that the standings depend on. Another polars may change it, which only costs time."""
+        return f"{zlib.crc32(self._sources.hash_rows().to_numpy().tobytes()):x} {self._number}"
+
+    def _kept(self, name: str) -> pl.DataFrame:
+        if name not in self._state["frames"]:
+            return self._sources.clear()
+        return columns_like(kept_frame(self._store, name), self._sources)
+
+    def _keep(self, name: str, frame: pl.DataFrame, mark: int | str) -> None:
+        keep_frame(self._store, name, frame)
+        self._state["frames"][name] = mark
+        self._store.remember({ENTITIES: self._state})
+
+
+def _among(stage: Standings, columns: Collection[str], ignored: Collection[str]) -> Standings:
+    """The time and the entities are read even if they are ignored."""
+    present = set(map(plain_name, columns))
+    essential = {stage.time, *stage.entities}
+    for name in essential:
+        if plain_name(name) not in present:
+            raise InputError(f'the table has no column "{name}", which {option("entity")} needs')
+    usable = present - set(ignored)
+    time, row_id, *others = stage.sources
+    others = [source for source in others if source.name in essential or plain_name(source.name) in usable]
+    if plain_name(row_id.name) not in usable:
+        row_id = replace(row_id, name="")  # which stands for no column
+    names = {time.name, *(source.name for source in others)}
+    return replace(
+        stage,
+        sources=[time, row_id, *others],
+        columns=[column for column in stage.columns if column.source in names],
+        partners=[name for name in stage.partners if plain_name(name) in usable],
+    )
