@@ -3,7 +3,7 @@ BIN := .venv/bin
 OLDEST ?= .venv-oldest
 PYTEST_OPTIONS := --numprocesses auto --dist loadfile -rs
 
-.PHONY: demo test lint test-oldest benchmarks test-benchmarks
+.PHONY: demo test lint integration test-oldest benchmarks test-benchmarks
 
 demo: .venv/.product
 	$(BIN)/rarefind demo
@@ -17,6 +17,10 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python .ci/check-cycles
+
+# JupyterLab and the other heavy libraries without which some tests skip.
+integration: .venv/.test
+	$(BIN)/pip install --quiet --group integration
 
 # The tests on the oldest versions that pyproject.toml allows. The browser's tests depend on none of them, and the
 # command reference is written with the newest Typer.
