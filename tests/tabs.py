@@ -55,3 +55,19 @@ class Tab:
     @property
     def row(self):
         return int(self["#row-title"].inner_text().removeprefix("Row ")) - 1
+
+    @property
+    def listed(self):
+        """The rows of the list that have a checkbox."""
+        lines = self["#list-rows tr:not(.answered)"]
+        return lines.evaluate_all("lines => lines.map((line) => line.dataset.row - 1)")
+
+    def await_seen(self):
+        self["#list-rows tr:first-child:not(.unseen)"].wait_for()
+
+    def search(self, text):
+        self.page.keyboard.press("=")
+        self["#find"].fill(text)
+        self.press("Enter")
+        if self.listed:
+            self.await_seen()

@@ -16,8 +16,9 @@ import rarefind
 from benchmarks.generated_tables import payments
 from benchmarks.harness import answer, run_command, scratch_folder, server, table_of, tell_labels
 from benchmarks.public_tables import own_tables
+from rarefind.discovery.goals import GOALS
 
-GOAL_KEYS = {"discover": "d", "collect": "m", "refine": "r"}
+GOAL_KEYS = {name: goal.key for name, goal in GOALS.items() if name != "unknown"}
 LONGEST_PAUSE = 0.4  # seconds between key presses: a quick user, who leaves the server little idle time
 SPARE_PRESSES = 50  # for new classes, and for keys that come while the page refreshes
 IDLE = "body[aria-busy=false]"
@@ -95,7 +96,7 @@ def keys(settings):
         frame.write_parquet(table)
         tell_labels(table, discovery.labels)
         with server(table) as (_, url):
-            for goal, key in GOAL_KEYS.items():
+            for goal, key in settings.some(GOAL_KEYS.items()):
                 page.goto(url)
                 page.wait_for_selector(IDLE)
                 page.keyboard.press(key)

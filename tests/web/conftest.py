@@ -1,10 +1,10 @@
 """A browser for the tests of the page."""
 
 import contextlib
-import os
 import shutil
 
 import pytest
+from browsers import needed
 from playwright.sync_api import expect, sync_playwright
 from tabs import Tab
 from workbench import saved, sensors, serving
@@ -14,10 +14,7 @@ PATIENCE = 120_000  # milliseconds; the first question may have to compile
 
 @pytest.fixture(scope="module")
 def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        reason = "there is no chromium on PATH, so the page is not tested in a browser"
-        pytest.fail(reason) if os.environ.get("RAREFIND_REQUIRE_BROWSER") else pytest.skip(reason)
+    path = needed(shutil.which("chromium") or shutil.which("chromium-browser"), "chromium on PATH")
     expect.set_options(timeout=PATIENCE / 4)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)

@@ -12,10 +12,18 @@ import pytest
 from awkward_tables import AWKWARD_TABLES
 from workbench import COMMAND, Client, labelled_project, labels_of, run, saved, sensors, server_process, serving
 
+from rarefind.discovery.goals import verify
 from rarefind.errors import InputError
 from rarefind.project.opening import load_project
 from rarefind.project.view import ProjectView
-from rarefind.web.api import Api, Fields
+from rarefind.web.api import Api
+
+
+def reply_to(api, name, **fields):
+    """Through JSON, as the page gets it."""
+    status, reply = api.call(name, json.dumps(fields).encode())
+    assert status == 200, reply
+    return json.loads(json.dumps(reply, allow_nan=False))
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +36,9 @@ def server(tmp_path_factory):
 @pytest.fixture
 def client(server):
     with Client(server.url) as client:
-        version = client.call("state").json()["version"]
+        version = client.call("state").json()["state"]["version"]
         yield client
-        assert client.call("state").json()["version"] == version
+        assert client.call("state").json()["state"]["version"] == version
 
 
 def test_the_page_is_served_on_loopback_under_a_strict_policy(server, client):
@@ -142,13 +150,45 @@ def test_a_taken_port_is_named_and_the_default_finds_a_free_one(server, table):
 def test_awkward_tables_give_valid_json(tmp_path, name):
     AWKWARD_TABLES[name].write_parquet(table := tmp_path / "t.parquet")
     api = Api(load_project(table))
-    replies = [api.table(Fields(b""))]
+    reply_to(api, "table")
     for label in "ab":
-        replies.append(api.question(Fields(b'{"goal": "discover"}')))
-        fields = {"row": replies[-1]["question"]["row"], "label": label, "isNew": True, "action": label}
-        replies += [api.answer(Fields(json.dumps(fields).encode())), api.overview(Fields(b""))]
-    assert replies[-1]["nLabels"] == 2
-    json.dumps(replies, allow_nan=False)
+        row = reply_to(api, "question", goal="discover")["question"]["row"]
+        reply_to(api, "list", rows=[1, row])
+        reply_to(api, "list", search="1")
+        reply_to(api, "answer", row=row, label=label, isNew=True, action=label)
+        reply_to(api, "list", like=label)
+    assert reply_to(api, "overview")["nLabels"] == 2
+
+
+def test_a_list_shows_identical_rows_once_and_passes_over_their_copies(tmp_path):
+    frame = sensors(60).drop("unit_id")
+    api = Api(load_project(saved(pl.concat([frame[[0] * 500], frame]), tmp_path)))
+
+    def listed(**fields):
+        reply = reply_to(api, "list", search="heat > 80", **fields)
+        return [brief["row"] for brief in reply["rows"] if not brief["answer"]]
+
+    assert listed() == [1, 521, 541]
+    assert listed(passed=[1]) == [521, 541]
+    reply_to(api, "label", rows=[1, 2, 521], label="hot", isNew=True, action="a")
+    assert listed() == [541]
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("label", {"rows": [100, 201], "label": "fine"}),
+        ("label", {"rows": [100, "101"], "label": "fine"}),
+        ("label", {"rows": [100]}),
+        ("list", {"rows": [10**30]}),
+        ("list", {"search": "x", "passed": [-1]}),
+        ("list", {"template": "site", "row": 1}),
+        ("list", {"like": "unheard of"}),
+        ("settle", {"key": "k", "label": "fine"}),
+    ],
+)
+def test_bad_requests_about_lists_are_refused(client, name, fields):
+    assert client.call(name, **fields).status_code == 400
 
 
 def test_an_answer_is_saved_while_a_detector_trains(table, monkeypatch):
@@ -164,10 +204,26 @@ def test_an_answer_is_saved_while_a_detector_trains(table, monkeypatch):
     with serving(labelled_project(table)) as server, Client(server.url) as client, ThreadPoolExecutor() as threads:
         training = threads.submit(client.call, "train")
         assert is_training.wait(60)
-        assert client.call("answer", row=100, label="fine").json()["nAnswers"] == 16
+        assert client.call("answer", row=100, label="fine").json()["state"]["nAnswers"] == 16
         assert not training.done()
         is_saved.set()
         assert training.result().json() == {"error": "trained on 15"}
+
+
+def test_an_answer_is_saved_while_verifying_trains_its_detector(table, monkeypatch):
+    api = Api(labelled_project(table))
+    fit = verify.fit_on_labels
+    replies = []
+
+    def fit_beside_an_answer(*arguments):
+        monkeypatch.undo()
+        replies.append(threads.submit(reply_to, api, "answer", row=100, label="fine", action="a").result(60))
+        return fit(*arguments)
+
+    monkeypatch.setattr(verify, "fit_on_labels", fit_beside_an_answer)
+    with ThreadPoolExecutor() as threads:
+        assert reply_to(api, "question", goal="verify")["question"]
+    assert [reply["state"]["nAnswers"] for reply in replies] == [16]
 
 
 def test_a_repeated_request_changes_nothing(table):
@@ -257,7 +313,7 @@ def test_a_word_among_numbers_is_shown_as_written_everywhere(tmp_path):
     api = Api(load_project(table))
     shown = []
     for row in 11, 12, 13:
-        [column] = api.row(Fields(json.dumps({"row": row, "search": "heat"}).encode()))["question"]["columns"]
+        [column] = reply_to(api, "row", row=row, search="heat")["question"]["columns"]
         shown.append(column["value"])
     assert shown == [{"text": "ERR"}, {"text": "<0.5"}, None]
     assert re.search("heat +ERR", run("label", table, "--terminal", typed="/row 11\n").out)

@@ -77,7 +77,7 @@ def test_goals_and_ways_to_open_a_row(open_page, table):
     for key, goal in ("r", "refine"), ("a", "audit"), ("d", "discover"):
         tab.press(key)
         expect(tab[f"[data-goal={goal}]"]).to_have_attribute("aria-pressed", "true")
-        assert tab.row == load_project(table).ask(1, goal)[0]
+        assert tab.row == load_project(table).discovery.ask(goal=goal)[0]
     tab.enter("g", "8")
     expect(tab["#row-id"]).to_have_text(f"unit_id {sensors()['unit_id'][7]}")
     tab["#forget"].click()
@@ -156,17 +156,6 @@ def test_a_lost_server_shows_without_a_key_press_until_it_is_back(open_page, tab
     expect(tab["#failure"]).to_contain_text("rarefind has stopped")
     tab.page.unroute("**/api/state")
     expect(tab["#failure"]).to_be_hidden()
-
-
-def test_two_tabs_and_the_command_line_see_each_other(open_page, table):
-    project = labelled_project(table)
-    first, second = open_page(project), open_page(project)
-    first.press("1")
-    second.press("2")
-    expect(second["#notice"]).to_contain_text("had been labelled “fine” elsewhere")
-    run("tell", table, 200, "from outside")
-    expect(first["#classes .name"]).to_have_text(["fine", "hot", "loose", "from outside"])
-    assert len(project.store.entries()) == 18
 
 
 def test_markup_zero_and_gaps_show_as_text_in_the_page_and_the_report(open_page, tmp_path):

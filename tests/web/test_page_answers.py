@@ -4,25 +4,37 @@ import random
 
 import pytest
 from playwright.sync_api import expect
-from workbench import labelled_project, labels_of, run
+from workbench import labelled_project, labels_of, run, saved, sensors
 
 N_EARLIER = 15  # the answers of `labelled_project`
 TOO_EARLY = "did not count"
 ALL_SAVED = "✓ All answers saved"
 
 # Runs before the page's own scripts. It delays or fails requests as `network` says, and keeps a record of its own:
-# for each answer sent, how long its row had been drawn, and which changes the server confirmed.
+# for each answer sent, how long each of its rows had been drawn, and which changes the server confirmed.
 WITNESS = """
 const kept = () => JSON.parse(sessionStorage.witness ?? "[]");
 const record = (event) => (sessionStorage.witness = JSON.stringify([...kept(), event]));
 window.network = { delay: 0, fault: null };
 let drawn = {};
+const inView = new WeakMap(); // for a list's line: since when it is wholly in view, and its longest stay there
 (function everyFrame() {
   const title = document.getElementById("row-title");
   const row = title?.checkVisibility() ? Number(title.textContent.slice(4)) : null;
   if (row !== drawn.row) drawn = { row, since: performance.now() };
+  const frame = document.getElementById("list-rows")?.getBoundingClientRect();
+  for (const line of document.querySelectorAll("#list-rows tr")) {
+    const { top, bottom } = line.getBoundingClientRect();
+    const { since = performance.now(), longest = 0 } = inView.get(line) ?? {};
+    const isInView = top >= frame.top - 3 && bottom <= frame.bottom + 3;
+    inView.set(line, isInView ? { since, longest: Math.max(longest, performance.now() - since) } : { longest });
+  }
   requestAnimationFrame(everyFrame);
 })();
+function seenInList(row) {
+  const line = document.querySelector(`#list-rows [data-row="${row}"]:has(:checked)`);
+  return inView.get(line)?.longest ?? 0;
+}
 const realFetch = fetch;
 window.fetch = async (url, options) => {
   const fields = JSON.parse(options.body);
@@ -32,6 +44,7 @@ window.fetch = async (url, options) => {
   if (url.endsWith("answer") && isFirstTry) {
     record({ ...fields, seenFor: drawn.row === fields.row ? performance.now() - drawn.since : 0 });
   }
+  if (url.endsWith("label") && isFirstTry) record({ ...fields, seenFor: Math.min(...fields.rows.map(seenInList)) });
   if (fault === "request") throw new TypeError("lost");
   const response = await realFetch(url, options);
   await new Promise((resolve) => setTimeout(resolve, network.delay));
@@ -222,7 +235,9 @@ def test_a_merge_is_announced_and_more_like_follows_its_class(tab, project, tabl
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-def test_random_input_labels_no_unseen_row_and_loses_nothing(tab, project, seed):
+def test_random_input_labels_no_unseen_row_and_loses_nothing(open_page, tmp_path, seed):
+    project = labelled_project(saved(sensors(1000), tmp_path))
+    tab = open_page(project, WITNESS)
     rng = random.Random(seed)
     page = tab.page
     notes = []
@@ -244,7 +259,9 @@ def test_random_input_labels_no_unseen_row_and_loses_nothing(tab, project, seed)
 
     steps = [
         (8, lambda: page.keyboard.press(rng.choice("123s"))),
-        (2, lambda: page.keyboard.press(rng.choice(["d", "a", "Space"]))),
+        (3, lambda: page.keyboard.press(rng.choice(["d", "a", "Space", "Escape"]))),
+        (3, lambda: page.keyboard.press("*")),
+        (3, lambda: [page.keyboard.press(key) for key in rng.choice([["PageDown"], ["ArrowDown", "Space"]])]),
         (3, lambda: click(rng.choice(["#skip", "#classes [data-key='2']"]))),
         (3, write_note),
         (1, reload),
@@ -253,7 +270,7 @@ def test_random_input_labels_no_unseen_row_and_loses_nothing(tab, project, seed)
         (5, tab.settle),
     ]
     weights, actions = zip(*steps, strict=True)
-    for action in rng.choices(actions, weights, k=60):
+    for action in rng.choices(actions, weights, k=70):
         action()
         page.wait_for_timeout(rng.choice([0, 0, 20, 120]))
 
@@ -269,9 +286,14 @@ def test_random_input_labels_no_unseen_row_and_loses_nothing(tab, project, seed)
             tab.press("1")
 
     sent = witnessed(tab, "seenFor")
-    assert len(sent) >= 5
-    assert min(event["seenFor"] for event in sent) >= 250
-    confirmed = {event["row"] - 1: event["label"] for event in witnessed(tab, "confirmed") if "label" in event}
+    assert {"rows" in event for event in sent} == {True, False}
+    assert min(event["seenFor"] for event in sent) >= 200  # a line's stay is counted in whole frames
+    confirmed = {}
+    for event in witnessed(tab, "confirmed"):
+        if "rows" in event:
+            confirmed = {row - 1: event["label"] for row in event["rows"]} | confirmed
+        elif "label" in event:
+            confirmed[event["row"] - 1] = event["label"]
     assert dict(list(labels_of(project).items())[N_EARLIER:]) == confirmed
-    saved_notes = "".join(answer.note or "" for answer in project.answers.values())
+    saved_notes = "".join({answer.note or "" for answer in project.answers.values()})
     assert [saved_notes.count(note) for note in notes] == [1] * len(notes)

@@ -55,8 +55,10 @@ def test_long_text_vectors_and_long_numbers_can_be_read(open_page, tmp_path):
 
 
 def test_the_row_and_the_classes_share_the_screen_in_any_window(open_page, table):
-    tab = open_page(labelled_project(table))
-    for width, height in (1280, 600), (640, 300), (500, 700), (400, 700):  # the second is the first at 200%
+    project = labelled_project(table)
+    project.notes.append("a note, which takes room in the header")
+    tab = open_page(project)
+    for width, height in (1280, 600), (640, 300), (930, 600), (400, 700):  # the second is the first at 200%
         tab.page.set_viewport_size({"width": width, "height": height})
         for part in "#columns tr:nth-child(2)", "#classes [data-key='3']", "#skip", "#save-state", "#help":
             expect(tab[part]).to_be_in_viewport(ratio=0.99)
@@ -65,6 +67,9 @@ def test_the_row_and_the_classes_share_the_screen_in_any_window(open_page, table
             expect(tab["#history button"].nth(2)).to_be_in_viewport(ratio=0.99)
         tab.press("e")
         assert tab["#editor-classes .clipped"].first.bounding_box()["width"] > 150
+        tab.press("Escape", "*")
+        for part in "#list-rows tr:nth-child(2)", "#list-count", "#close-list", "#classes [data-key='3']":
+            expect(tab[part]).to_be_in_viewport(ratio=0.99)
         tab.press("Escape")
 
 
@@ -93,13 +98,3 @@ def test_any_row_can_be_opened_when_no_question_is_left(open_page, tmp_path):
     expect(tab["#no-question"]).to_contain_text("No row is left")
     tab.enter("g", "2")
     expect(tab["#row-answer"]).to_have_text("Skipped")
-
-
-def test_a_label_does_not_hide_its_island_on_the_map(open_page, table):
-    tab = open_page(project := labelled_project(table))
-    tab.enter("g", "21")
-    expect(tab["#curve circle"]).to_have_count(3)
-    ring = tab["#map-ring"].bounding_box()
-    tab.page.mouse.click(ring["x"] + ring["width"] / 2, ring["y"] + ring["height"] / 2)
-    tab.settle()
-    assert tab.row not in project.answers

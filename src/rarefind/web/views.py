@@ -7,20 +7,28 @@ import numpy as np
 
 from rarefind.discovery.goals import GOALS, GoalName
 from rarefind.discovery.terms import key_terms
-from rarefind.project.history import History, describe
+from rarefind.project.cells import cell_texts
+from rarefind.project.history import describe
+from rarefind.project.ledger import Disagreement
+from rarefind.project.records import Entry
 from rarefind.project.summary import audit_result, lack_of_labels, progress, size_range
 from rarefind.project.view import ProjectView
 from rarefind.report.colours import class_colours
 from rarefind.report.table_map import TableMap
-from rarefind.web.row_view import FIRST_COLUMNS, Json, RowViews
+from rarefind.web.cells import Json
+from rarefind.web.fields import Fields
+from rarefind.web.lists import row_list, with_answers
+from rarefind.web.row_view import FIRST_COLUMNS, RowViews
+from rarefind.wording import counted
 
 MAP_LABELS = 3000  # the latest; more dots would only cover each other
+SHOWN_DISAGREEMENTS = 50  # the next ones move up as these are settled
 
 
 class Views:
     def __init__(self, project: ProjectView) -> None:
         self._project = project
-        self._rows = RowViews(project)
+        self.rows = RowViews(project)
 
     @property
     def first_goal(self) -> str:
@@ -29,6 +37,7 @@ class Views:
     def table(self) -> Json:
         """What stays the same for as long as the server runs."""
         project = self._project
+        n_batches = len(project.batches)
         goals = [
             {
                 "name": name,
@@ -44,20 +53,21 @@ class Views:
             "name": project.name,
             "nRows": len(project.frame),
             "nColumns": project.frame.width,
-            "notes": project.notes,
+            "batch": f"batch {project.batch.number} of {n_batches}" if n_batches > 1 else None,
+            "notes": [*project.notes, *project.remarks],
             "hasText": bool(project.discovery.pool.text_columns),
             "goals": goals,
             "firstGoal": self.first_goal,
             "map": {"rows": (self._map.rows + 1).tolist(), "places": self._places(self._map.rows)},
         }
 
-    def state(self, n_recent: int, like: str | None) -> Json:
+    def state(self, n_recent: int, like: str | None, holder: str | None) -> Json:
         """The classes and the latest answers, which take no computing, and what has become of the class `like`."""
         project = self._project
         history = project.history
         colours = class_colours(history)
-        last = history.last_action
-        recent = [(project.row_of(answer), answer) for answer in islice(history.latest_answers(), n_recent)]
+        last = project.last_action(holder)
+        disagreements = project.disagreements
         return {
             "version": history.n_entries,
             "progress": progress(project),
@@ -66,17 +76,17 @@ class Views:
                 {"name": name, "key": history.shortcuts.get(name), "count": count, "colour": colours[name]}
                 for name, count in history.counts.items()
             ],
-            "like": {"asked": like, "now": like and _present_name(history, like)},
+            "like": {"asked": like, "now": like and history.present_name(like)},
             "nAnswers": len(history.answers),
-            "recent": [
-                {"row": None if row is None else row + 1, "id": answer.id, "label": answer.label, "note": answer.note}
-                for row, answer in recent
-            ],
+            "recent": [self._given(answer) for answer in islice(history.latest_answers(), n_recent)],
+            "nDisagreements": len(disagreements),
+            "disagreements": [_disagreement(found) for found in disagreements[:SHOWN_DISAGREEMENTS]],
+            "nFlagged": int(np.isin(project.flagged, list(project.answers), invert=True).sum()),
         }
 
-    def question(self, goal: str, like: str | None) -> Json | None:
+    def question(self, goal: str, like: str | None, holder: str | None) -> Json | None:
         """Under "auto", `following` is the advice that chose the row."""
-        rows = self._project.ask(1, goal, like)
+        rows = self._project.ask(1, goal, like, holder=holder)
         if not rows:
             return None
         question = self.row(rows[0])
@@ -90,7 +100,18 @@ class Views:
         return {"sentence": lack_of_labels(needed), "first": next(iter(needed), None)}
 
     def row(self, row: int, n_columns: int = FIRST_COLUMNS, search: str = "") -> Json:
-        return self._rows.row(row, n_columns, search) | {"place": self._places([row])[0]}
+        """The row, with what else is known of it."""
+        dispute = self._project.disagreement_at(row)
+        return self.rows.row(row, n_columns, search) | {
+            "place": self._places([row])[0],
+            "suggestion": self._project.suggestion(row),
+            "dispute": dispute and _disagreement(dispute)["answers"],
+            "earlier": self._entity_rows(row),
+        }
+
+    def row_list(self, fields: Fields) -> Json:
+        shown = row_list(self._project, self.rows, fields)
+        return shown | {"places": self._places([brief["row"] - 1 for brief in shown["rows"]])}
 
     def overview(self, like: str | None) -> Json:
         """The estimates and the map's colours, which the page asks for once it has shown the next row."""
@@ -101,7 +122,7 @@ class Views:
         labels = discovery.labels
         position = {found.label: i for i, found in enumerate(outlook.classes)}
         terms = key_terms(discovery.pool, labels)
-        drawn = [*labels][-MAP_LABELS:]
+        drawn = [row for row in labels if row < len(project.frame)][-MAP_LABELS:]
         return {
             "version": project.history.n_entries,
             "nLabels": len(labels),
@@ -129,23 +150,56 @@ class Views:
             },
         }
 
+    def _entity_rows(self, row: int) -> Json | None:
+        """The rows of this row's entity that came just before it in this batch, the latest first."""
+        project = self._project
+        if project.entities is None:
+            return None
+        standings = project.entities.stage
+        entity = next(iter(standings.entities))
+        [name] = cell_texts(project, [row], entity)
+        if name is None:
+            return None
+        rows = standings.recent(project.frame, row)[::-1].tolist()
+        sources = dict.fromkeys(source.name for source in standings.sources)
+        columns = [
+            source for source in sources if source in project.frame and source not in (entity, project.index.id_column)
+        ]
+        title = f"The last {counted(len(rows), 'row')}" if rows else "No row"
+        return {
+            "title": f"{title} of {entity} {name} before this one in {project.name}",
+            "rows": with_answers(project, self.rows.cells(rows, columns)),
+        }
+
+    def _given(self, answer: Entry) -> Json:
+        project = self._project
+        return {
+            "row": _from_one(project.row_of(answer)),
+            "batch": None if answer.batch == project.batch.number else answer.batch,
+            "id": answer.id,
+            "label": answer.label,
+            "note": answer.note,
+            "by": None if answer.author == project.author else answer.author,
+        }
+
     @cached_property
     def _map(self) -> TableMap:
         return TableMap(self._project.discovery.pool)
 
     def _places(self, rows: list[int] | np.ndarray) -> list[list[float]]:
-        return self._map.places(rows).round(3).tolist()
+        return self._map.places(rows).round(4).tolist()
 
 
 def _hint(goal: GoalName) -> str:
     return f"Asks about {goal.asks_about}."
 
 
-def _present_name(history: History, name: str) -> str | None:
-    """The class that `name` has been renamed or merged into, if it is not there itself; None if it is gone."""
-    if name in history.counts:
-        return name
-    for entries in history.actions.values():
-        if entries[0].kind == "rename" and entries[0].label == name:
-            name = entries[0].value or name
-    return history.find_class(name)
+def _from_one(row: int | None) -> int | None:
+    return None if row is None else row + 1
+
+
+def _disagreement(found: Disagreement) -> Json:
+    first = found.answers[0]
+    place = f"a row of batch {first.batch}" if found.row is None else f"row {found.row + 1:,}"
+    answers = [{"author": answer.author or "Someone", "label": answer.label} for answer in found.answers]
+    return {"row": _from_one(found.row), "key": found.key, "place": place, "answers": answers}

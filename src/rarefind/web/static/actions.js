@@ -1,13 +1,15 @@
 // What each key and button does. `turns.js` decides when it may.
 
 import { askFor } from "./dialogs.js";
-import { byId, figure, focusNamed } from "./dom.js";
-import { notify } from "./messages.js";
+import { byId, counted, figure, focusNamed, showText } from "./dom.js";
+import { seenRows } from "./list.js";
+import { listing } from "./listing.js";
+import { notify, sentence } from "./messages.js";
 import { confirmNote, drafts, releaseNote, showNote } from "./notes.js";
-import { aim, loadRow, page, poll, postponeOverview, show, showDrafts, stateFields, takeState } from "./page.js";
+import { aim, loadList, loadNext, loadRow, page, poll, postponeOverview, show, showDrafts, stateFields, subject, takeState } from "./page.js";
 import { hasFailedChange, newChange, send, withdraw } from "./saving.js";
 import { request } from "./server.js";
-import { changeRow, countsForRow, inTurn } from "./turns.js";
+import { changeRow, countsForRow, inTurn, pressedAt } from "./turns.js";
 
 /** Read the row on screen again. Only `changeRow` may bring up another. */
 const refreshRow = () => (page.question ? loadRow(page.question.row) : show());
@@ -19,21 +21,30 @@ function keepNote(row, note) {
   if (note && !drafts.has(row)) drafts.set(row, note);
 }
 
+let lastOfList; // the latest answer for a list, which an undo puts back as it was
+
 // What follows once each kind of change is on disk.
 const AFTER = {
-  async answer({ row, label, note }, { replaced }) {
+  async answer({ row, note }, { notice, isSaved }) {
+    if (notice) notify(notice);
+    if (!isSaved) return loadRow(row);
     const isOnScreen = row === page.question?.row;
     if (note !== null) {
       confirmNote(row, note);
       withdraw(noteSubject(row));
     }
     if (drafts.has(row)) await saveDraft(row); // it was written between a failed save and the next try
-    if (replaced && replaced !== label) {
-      const where = isOnScreen && replaced !== page.question.answer?.label ? " elsewhere" : "";
-      notify(`Row ${figure(row)} had been labelled “${replaced}”${where}. Undo brings that back.`);
-    }
-    await (isOnScreen ? loadRow() : refreshRow());
+    await (isOnScreen ? loadNext() : refreshRow());
   },
+  async label({ list, note, unticked }, { notice }, action) {
+    notify(notice);
+    if (note !== null) confirmNote(list, note);
+    if (list !== page.list?.row) return refreshRow();
+    listing.pass(unticked);
+    lastOfList = { action, list, note, unticked };
+    await loadNext();
+  },
+  settle: refreshRow,
   note({ row, note }) {
     confirmNote(row, note);
     if (row === page.question?.row) page.question.answer = { ...page.question.answer, note: note.trim() };
@@ -43,10 +54,16 @@ const AFTER = {
     keepNote(row, note);
     return refreshRow();
   },
-  undo({ description }, { row, note }) {
+  undo({ target, description }, { row, note }) {
     notify(`Undone: ${description}.`);
+    if (target === lastOfList?.action && lastOfList.list === page.list?.row) {
+      listing.unpass(lastOfList.unticked);
+      keepNote(lastOfList.list, lastOfList.note);
+      return loadNext();
+    }
     keepNote(row, note);
-    return loadRow(row ?? page.question?.row);
+    const rowToShow = row ?? page.question?.row;
+    return rowToShow ? loadRow(rowToShow) : loadNext();
   },
   rename({ old }, { mergedInto }) {
     if (mergedInto) notify(`“${old}” is merged into “${mergedInto}”. Undo parts them again.`);
@@ -61,7 +78,7 @@ async function save(change) {
   const reply = await send(change, stateFields());
   if (reply) {
     takeState(reply);
-    await AFTER[change.name](change.fields, reply);
+    await AFTER[change.name](change.fields, reply, change.action);
   } else {
     show();
     poll(); // to learn whether another try can work
@@ -75,19 +92,43 @@ function leaveRow(action) {
   return changeRow(async () => {
     releaseNote(); // an earlier turn may have filled the box again
     await action();
-    showNote(page.question); // the action may have failed, and left the row as it was
+    showNote(subject()); // the action may have failed, and left the row as it was
     showDrafts();
   });
 }
 
-function saveAnswer(label, { isNew = false } = {}) {
-  const { row } = page.question;
-  return leaveRow(() => save(newChange("answer", { row, label, isNew, note: drafts.get(row) ?? null })));
+/** `seen` tells the server what the user knew of the row, so that no answer from elsewhere is replaced unseen. */
+function rowChange({ row, answer, dispute }, given) {
+  return newChange("answer", { ...given, row, seen: answer?.label ?? null, settles: Boolean(dispute && given.label) });
+}
+
+function listChange({ row: list }, given, time) {
+  const { ticked, unticked } = seenRows(time);
+  const name = `the answers for ${counted(ticked.length, "row")}, from row ${figure(ticked[0])}`;
+  return newChange("label", { ...given, list, rows: ticked, unticked }, name);
+}
+
+function saveAnswer(label, { isNew = false, time } = {}) {
+  const { row } = subject();
+  const given = { label, isNew };
+  const change = page.list ? listChange(page.list, given, time) : rowChange(page.question, given);
+  return leaveRow(() => {
+    // An earlier turn may have saved the draft. Settling takes no note, so the draft then follows by itself.
+    change.fields.note = change.fields.settles ? null : (drafts.get(row) ?? null);
+    return save(change);
+  });
+}
+
+function mayAnswer(event) {
+  if (!countsForRow(event)) return false;
+  if (!page.list || seenRows(pressedAt(event)).ticked.length) return true;
+  notify("Nothing was labelled, because no row that has been on screen is ticked.");
+  return false;
 }
 
 /** No label is a skip. */
 export function answer(label, event) {
-  if (countsForRow(event)) saveAnswer(label);
+  if (mayAnswer(event)) saveAnswer(label, { time: pressedAt(event) });
 }
 
 /** A row that has its answer needs no class key to save its note. */
@@ -121,18 +162,59 @@ export function undo(event) {
 
 export function open(row) {
   document.activeElement.blur();
-  return leaveRow(() => loadRow(row));
+  return leaveRow(() => (row ? loadRow(row) : loadNext()));
+}
+
+export function openList(source) {
+  document.activeElement.blur();
+  return leaveRow(() => loadList(source).catch((error) => notify(sentence(error.message))));
+}
+
+/** The class is looked up in its turn, since an answer that is still on its way may change it. */
+export function listLikely() {
+  leaveRow(() => loadList({ like: page.like }).catch((error) => notify(sentence(error.message))));
+}
+
+/** The box keeps the keyboard until the rows are there, so a search that fails can be corrected at once. */
+export function search(event) {
+  event.preventDefault();
+  const box = byId("find");
+  const text = box.value;
+  leaveRow(async () => {
+    try {
+      await loadList({ search: text });
+      if (box.value === text) box.blur();
+    } catch (error) {
+      showText("find-error", sentence(error.message));
+    }
+  });
+}
+
+export function closeList() {
+  leaveRow(() => {
+    listing.end();
+    return loadNext();
+  });
 }
 
 export function chooseGoal(goal, like) {
   leaveRow(() => {
-    aim(goal, like ?? page.like);
-    return loadRow();
+    const isListingLike = like !== undefined && page.list && listing.source.like !== undefined;
+    if (isListingLike) listing.start({ like });
+    else {
+      aim(goal, like ?? page.like);
+      listing.end();
+    }
+    return loadNext();
   });
 }
 
 export function mark(label, normal) {
   inTurn(() => save(newChange("mark", { label, normal }, `the role of “${label}”`)));
+}
+
+export function settle(key, label, place) {
+  inTurn(() => save(newChange("settle", { key, label }, `the answer for ${place}`)));
 }
 
 /** The class that this text names, if any. The server alone knows when two spellings are one name. */
@@ -145,14 +227,14 @@ async function classNamed(typed) {
 /** The prompt opens at once, even while the row is changing, so that what is typed next cannot run as commands. */
 export async function nameClass() {
   const label = await askFor({
-    title: "What is this row?",
+    title: byId("answering-title").textContent,
     hint: "Any name will do. You can rename or merge classes later.",
     choices: page.classes.map(({ name }) => name),
     accept: async (typed) => ((await classNamed(typed)) ? "Use this class" : "Create class"),
-    allow: countsForRow,
+    allow: mayAnswer,
     suggestion: inTurn(() => page.question?.suggestedName),
   });
-  if (label && page.question) saveAnswer(label, { isNew: true });
+  if (label && subject()) saveAnswer(label, { isNew: true });
 }
 
 export async function rename(old) {

@@ -19,7 +19,7 @@ function termsLine(estimate) {
   return element("span", { class: "size terms clipped" }, estimate?.terms.join(", "));
 }
 
-export function showClasses({ classes, estimates, question, table }, onChoose) {
+export function showClasses({ classes, estimates, question, list, table }, onChoose) {
   const buttons = classes.map(({ name, key, count }) =>
     element(
       "button",
@@ -27,7 +27,7 @@ export function showClasses({ classes, estimates, question, table }, onChoose) {
         "data-key": key,
         "data-name": name,
         "aria-current": String(question?.answer?.label === name),
-        disabled: !question && "",
+        disabled: !question && !list && "",
         title: estimates.get(name)?.guessed ? `${name}. Its role is a guess; press E to set it.` : name,
         "--colour": colourOf(name),
         onclick: (event) => onChoose(name, event),

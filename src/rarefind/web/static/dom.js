@@ -6,6 +6,15 @@ export const figure = (number) => number.toLocaleString("en");
 
 export const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 
+/** Unlike `crypto.randomUUID`, this is there on a page that is not served securely, as a notebook's may be. */
+export const randomName = () => crypto.getRandomValues(new BigUint64Array(2)).join("");
+
+/** Give an element this text, and hide it if there is none. */
+export function showText(id, text) {
+  byId(id).textContent = text || "";
+  byId(id).hidden = !text;
+}
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value === null || value === undefined || value === false) continue;
@@ -18,6 +27,9 @@ function fill(node, attributes, children) {
 }
 
 export const element = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+
+/** A column's name as nodes, which may break after an underscore. */
+export const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
 
 export const shape = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);

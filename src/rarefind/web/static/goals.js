@@ -1,19 +1,26 @@
 // The choice of what to be asked about. The server lists the goals.
 
-import { byId, element } from "./dom.js";
+import { byId, element, figure } from "./dom.js";
 
 const DRY = "Few rows of this class seem to be left. Try Auto.";
 const READY = "Ready: press Train a detector. Further answers refine it.";
+const IN_LIST = "Untick the wrong rows, then give the rest their class.";
 const select = byId("like");
 
-function hint({ goal, table, overview }, following) {
+function hint({ goal, table, overview, nFlagged, list }, following) {
+  if (list) return IN_LIST;
+  if (goal === "unknown") return `Asks about the rows that a detector did not know: ${figure(nFlagged)} left.`;
   if (following) return following.goal === "train" ? READY : `Now · ${following.sentence}`;
   if (goal === "collect" && overview?.isDry) return DRY;
   return table.goals.find(({ name }) => name === goal).hint;
 }
 
+/** A detector's class has a key before any row has it, but there is nothing to find more of yet. */
+export const labelledClasses = ({ classes }) => classes.filter(({ count }) => count > 0);
+
 export function showGoals(page) {
-  const { goal, like, classes, table, question } = page;
+  const { goal, like, table, question } = page;
+  const classes = labelledClasses(page);
   const following = goal === "auto" ? question?.following : null;
   for (const { name, nClasses } of table.goals) {
     const button = document.querySelector(`[data-goal=${name}]`);
@@ -26,7 +33,8 @@ export function showGoals(page) {
     select.replaceChildren(...names.map((name) => element("option", { value: name }, name)));
   }
   select.value = like;
-  select.disabled = !names.length;
+  select.disabled = byId("list-like").disabled = !names.length;
+  byId("list-like").title = like === null ? "" : `List the rows most likely to be “${like}”`;
   byId("goal-hint").textContent = byId("goal-hint").title = hint(page, following);
   byId("goal-hint").classList.toggle("quiet", !following);
 }

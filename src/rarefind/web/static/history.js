@@ -3,15 +3,20 @@
 import { byId, element, figure, refill } from "./dom.js";
 import { colourOf } from "./theme.js";
 
+function whereabouts(row, batch) {
+  if (row !== null) return `row ${figure(row)}`;
+  return batch === null ? "row is gone" : `batch ${batch}`;
+}
+
 export function showHistory({ recent, nAnswers }, onOpen) {
-  const lines = recent.map(({ row, id, label, note }) =>
+  const lines = recent.map(({ row, batch, id, label, note, by }) =>
     element(
       "button",
       { "data-name": row, tabindex: "-1", title: note ?? id, onclick: () => row !== null && onOpen(row) },
       element("span", { class: "dot", "--colour": colourOf(label) }),
       element("span", { class: label === null ? "quiet" : "clipped" }, label ?? "skipped"),
-      element("span", { class: "note quiet clipped" }, note),
-      element("span", { class: "where" }, row === null ? "row is gone" : `row ${figure(row)}`),
+      element("span", { class: "note quiet clipped" }, [by && `by ${by}`, note].filter(Boolean).join(" · ")),
+      element("span", { class: "where" }, whereabouts(row, batch)),
     ),
   );
   refill(byId("history"), lines);

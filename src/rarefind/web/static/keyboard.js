@@ -1,9 +1,11 @@
 // A key presses the button, or enters the text box, whose `data-key` it is.
 
 import { byId } from "./dom.js";
+import { moveInRows } from "./list.js";
 
+const TEXT_BOX = "input:not([type=checkbox])";
 const LINE_PIXELS = 52; // one column of the row
-const PAGE_SHARE = 0.8; // of the visible height, so that a line or two stay in sight
+const PAGE_SHARE = 0.85; // of the visible height, so that a line or two stay in sight
 
 function moveInList(event) {
   const step = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
@@ -14,7 +16,7 @@ function moveInList(event) {
 
 function scrollRow(event) {
   if (event.defaultPrevented || event.target.matches("select")) return;
-  const cells = byId("cells");
+  const cells = byId(byId("list").hidden ? "cells" : "list-rows");
   const page = PAGE_SHARE * cells.clientHeight;
   const pixels = { ArrowDown: LINE_PIXELS, ArrowUp: -LINE_PIXELS, PageDown: page, PageUp: -page }[event.key];
   if (!pixels) return;
@@ -27,7 +29,8 @@ function leaveBox(event) {
     event.target.value = "";
     event.target.dispatchEvent(new Event("input"));
   }
-  if (event.key === "Escape" || event.key === "Enter") event.target.blur();
+  const isLeaving = event.key === "Escape" || (event.key === "Enter" && !event.target.form);
+  if (isLeaving) event.target.blur();
 }
 
 function controlFor(event) {
@@ -49,17 +52,18 @@ export function listenToKeys() {
   document.addEventListener("click", releaseClickedButton, { capture: true });
   document.addEventListener("keydown", (event) => {
     if (event.isComposing || document.querySelector("dialog[open]")) return;
-    if (event.target.matches("input")) return leaveBox(event);
+    if (event.target.matches(TEXT_BOX)) return leaveBox(event);
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     moveInList(event);
+    if (!event.defaultPrevented && !byId("list").hidden) moveInRows(event);
     scrollRow(event);
     // A key that is held down must not label rows that nobody has looked at.
     if (event.repeat && event.key === "Enter") event.preventDefault();
-    const control = event.key.length === 1 && controlFor(event);
+    const control = (event.key.length === 1 || event.key === "Escape") && controlFor(event);
     if (!control) return;
     event.preventDefault();
     if (event.repeat) return;
-    if (control.matches("input")) control.focus();
+    if (control.matches(TEXT_BOX)) control.focus();
     else control.click();
   });
 }

@@ -1,4 +1,5 @@
 // The note box. Text that is typed and not yet on disk is a draft, which belongs to its row until it is saved.
+// A list has a draft too, for all the rows that its next answer labels: its `row` is its source, as JSON.
 
 import { byId } from "./dom.js";
 import { KeptMap } from "./kept.js";

@@ -1,11 +1,16 @@
 // What the page knows, and how it gets it from the server and shows it.
 
+import { picturesDrawn } from "./cell.js";
 import { showClasses, showEditor } from "./classes.js";
+import { showContext } from "./context.js";
 import { showCurve } from "./curve.js";
-import { byId, figure } from "./dom.js";
-import { showGoals } from "./goals.js";
+import { showDisagreements } from "./disagreements.js";
+import { byId, figure, randomName, showText } from "./dom.js";
+import { labelledClasses, showGoals } from "./goals.js";
 import { showHistory } from "./history.js";
 import { KeptMap } from "./kept.js";
+import { showList } from "./list.js";
+import { listing } from "./listing.js";
 import { showMap } from "./map.js";
 import { notify, sentence } from "./messages.js";
 import { drafts, showNote } from "./notes.js";
@@ -23,23 +28,32 @@ export const page = {
   goal: null,
   like: null, // the class that More like collects, or would collect
   question: null,
+  list: null, // shown in place of a question
   version: -1,
   classes: [],
   recent: [],
   estimates: new Map(),
   nRecent: HISTORY_STEP,
-  handlers: {}, // what the drawn controls call: answer, open, rename and mark
+  handlers: {}, // the actions, for the drawn controls to call
 };
 
 /** The goal, its class and the row on screen, for a reload. */
 export const place = new KeptMap("place");
+
+/** This tab's name, under which it holds its rows and undoes its changes. A copy of the tab finds none to inherit. */
+const holder = place.get("holder") ?? randomName();
+place.delete("holder");
+addEventListener("pagehide", () => place.set("holder", holder));
 
 let overviewTimer;
 
 const collected = () => (page.goal === "collect" ? page.like : null);
 
 /** The fields of any request whose reply is a state. */
-export const stateFields = () => ({ recent: page.nRecent, like: collected() });
+export const stateFields = () => ({ recent: page.nRecent, like: collected(), holder });
+
+/** What an answer or a note would be for. */
+export const subject = () => page.question ?? page.list;
 
 export function aim(goal, like = page.like) {
   Object.assign(page, { goal, like });
@@ -47,19 +61,20 @@ export function aim(goal, like = page.like) {
 }
 
 function classToSuggest() {
-  const given = page.recent.map(({ label }) => label).filter((label) => label !== null);
-  const latest = [...given, ...page.classes.map(({ name }) => name)];
+  const names = labelledClasses(page).map(({ name }) => name);
+  const latest = [listing.source?.like, ...page.recent.map(({ label }) => label), ...names].filter((name) => names.includes(name));
   const ofInterest = latest.find((label) => !page.estimates.get(label)?.normal);
   return page.question?.following?.like ?? page.question?.answer?.label ?? ofInterest ?? latest[0] ?? null;
 }
 
 /** A draft on another row would be out of sight, so a button leads to it. */
 export function showDrafts() {
-  const row = [...drafts.keys()].find((other) => other !== page.question?.row);
+  const row = [...drafts.keys()].find((other) => other !== subject()?.row);
   const button = byId("to-draft");
   button.hidden = row === undefined;
-  if (row !== undefined) button.textContent = `Unsaved note: row ${figure(row)}`;
-  button.onclick = () => page.handlers.open(row);
+  const isOnRow = typeof row === "number";
+  button.textContent = `Unsaved note: ${isOnRow ? `row ${figure(row)}` : "a list"}`;
+  button.onclick = () => (isOnRow ? page.handlers.open(row) : page.handlers.openList(JSON.parse(row)));
   showSaving();
 }
 
@@ -69,6 +84,7 @@ export function show() {
   showClasses(page, page.handlers.answer);
   showHistory(page, page.handlers.open);
   if (byId("editor").open) showEditor(page, page.handlers);
+  showDisagreements(page, page.handlers);
   showMap(page);
   showDrafts();
   byId("progress").textContent = page.progress;
@@ -76,14 +92,18 @@ export function show() {
   byId("undo").ariaDisabled = !page.undo;
   byId("undo").title = page.undo ? `Undo: ${page.undo.description}` : "";
   byId("edit-classes").disabled = !page.classes.length;
-  for (const id of ["new-class", "skip", "note"]) byId(id).disabled = !page.question;
+  byId("new-class").disabled = byId("note").disabled = !subject();
+  byId("skip").disabled = !page.question;
+  byId("back-to-list").hidden = !listing.source;
+  byId("answering-title").textContent = page.list ? "What are the ticked rows?" : "What is this row?";
+  byId("note").placeholder = page.list ? "A note on the ticked rows" : "A note on this row";
 }
 
 /** The goal follows its class through a rename or a merge, and gives way to Auto when it has lost its classes. */
 function keepGoalPossible({ asked, now }) {
   const { title, nClasses } = page.table.goals.find(({ name }) => name === page.goal);
   const isAboutLike = asked !== null && asked === collected();
-  if (page.classes.length < nClasses || (isAboutLike && now === null)) {
+  if (labelledClasses(page).length < nClasses || (isAboutLike && now === null)) {
     notify(`A class that ${title} needs has no label any more. Back to Auto.`);
     aim("auto");
   } else if (isAboutLike && now !== asked) {
@@ -92,10 +112,11 @@ function keepGoalPossible({ asked, now }) {
   }
 }
 
-export function takeState({ version, progress, undo, classes, recent, nAnswers, like }) {
-  if (version < page.version) return;
-  Object.assign(page, { version, progress, undo, classes, recent, nAnswers });
-  takeColours(classes);
+export function takeState({ state }) {
+  const { like, ...known } = state;
+  if (known.version < page.version) return;
+  Object.assign(page, known);
+  takeColours(known.classes);
   keepGoalPossible(like);
 }
 
@@ -111,10 +132,7 @@ async function loadOverview() {
   page.estimates = new Map(page.overview.classes.map((estimate) => [estimate.name, estimate]));
   showCurve(page.overview);
   byId("advice").textContent = page.overview.advice;
-  for (const id of ["verdict", "audit"]) {
-    byId(id).textContent = page.overview[id];
-    byId(id).hidden = !page.overview[id];
-  }
+  for (const id of ["verdict", "audit"]) showText(id, page.overview[id]);
   show();
 }
 
@@ -123,26 +141,57 @@ function loadOverviewSoon() {
   overviewTimer = setTimeout(loadOverview, OVERVIEW_DELAY_MILLISECONDS);
 }
 
-/** Show a row by its number, or else the goal's next question. */
-export async function loadRow(row) {
-  try {
-    const reply = await (row ? request("row", { row }) : request("question", { goal: page.goal, like: collected() }));
-    const following = row && row === page.question?.row ? page.question.following : undefined;
-    page.question = reply.question && { following, ...reply.question };
-    if (page.question) showRow(page.question);
-    else showNoRow(NO_ROW);
-    byId("search").value = "";
-  } catch (error) {
-    if (row && page.question) notify(sentence(error.message));
-    else {
-      page.question = null;
-      showNoRow(sentence(error.message));
-    }
-  }
-  place.set("row", page.question?.row);
-  showNote(page.question);
+/** Put a question or a list on screen or, with neither, the reason. */
+async function present({ question = null, list = null }, reason = NO_ROW) {
+  Object.assign(page, { question, list });
+  if (question) {
+    showRow(question);
+    showContext(question, page.handlers);
+  } else showNoRow(reason);
+  showList(list, listing.unticked);
+  byId("search").value = "";
+  place.set("row", question?.row);
+  showNote(subject());
   show();
   loadOverviewSoon();
+  if (question) await picturesDrawn(byId("cells"));
+}
+
+export async function loadRow(row) {
+  let reply;
+  try {
+    reply = await request("row", { row });
+  } catch (error) {
+    return subject() ? notify(sentence(error.message)) : present({}, sentence(error.message));
+  }
+  const following = row === page.question?.row ? page.question.following : undefined;
+  await present({ question: { following, ...reply.question } });
+}
+
+/** Show the list from this source, or fail and leave all as it is. Any but the list under way starts afresh. */
+export async function loadList(source) {
+  const name = JSON.stringify(source);
+  const isUnderWay = name === JSON.stringify(listing.source);
+  const list = await request("list", { ...source, passed: isUnderWay ? listing.passed : [], holder });
+  if (!isUnderWay) listing.start(source);
+  await present({ list: { ...list, row: name } });
+}
+
+/** Show the next part of the list under way, or else the goal's next question. */
+export async function loadNext() {
+  try {
+    if (listing.source) return await loadList(listing.source);
+  } catch (error) {
+    notify(`The list is closed. ${sentence(error.message)}`);
+    listing.end();
+  }
+  let reply;
+  try {
+    reply = await request("question", { goal: page.goal, like: collected(), holder });
+  } catch (error) {
+    return present({}, sentence(error.message));
+  }
+  await present(reply);
 }
 
 export async function loadColumns(nColumns) {
@@ -156,16 +205,16 @@ export async function loadColumns(nColumns) {
 
 /** Take in other tabs' and commands' changes. The row on screen stays, since the user may be about to answer it. */
 export async function poll() {
-  let state;
+  let reply;
   try {
-    state = await request("state", stateFields());
+    reply = await request("state", stateFields());
   } catch (error) {
     return reportConnection(error);
   }
   reportConnection();
-  const isNews = state.version > page.version || state.recent.length > page.recent.length;
+  const isNews = reply.state.version > page.version || reply.state.recent.length > page.recent.length;
   if (!isNews || !isIdle()) return;
-  takeState(state);
+  takeState(reply);
   show();
   loadOverviewSoon();
 }

@@ -1,13 +1,13 @@
 // Sending changes, and showing which are not on disk yet.
 
-import { byId, figure } from "./dom.js";
+import { WORDS } from "./channel.js";
+import { byId, figure, randomName } from "./dom.js";
 import { KeptMap } from "./kept.js";
 import { clearFailure, showFailure } from "./messages.js";
 import { drafts } from "./notes.js";
 import { Refused, Unreachable, request } from "./server.js";
 
 const SLOW_MILLISECONDS = 4000; // a save takes a few, unless the server is suspended or the project is locked
-const SLOW = "rarefind has not replied yet. Look at its terminal.";
 const CUT_SHORT = "The page was reloaded before rarefind had confirmed it.";
 
 // The changes that are not confirmed, by subject. One stays here until it is saved, replaced or discarded.
@@ -39,13 +39,13 @@ export function showSaving() {
       discard: () => withdraw(change.subject),
     });
   } else if (connectionError) showFailure("Answers cannot be saved now.", connectionError.message);
-  else if (sending?.isSlow) showFailure("Not saved yet.", SLOW);
+  else if (sending?.isSlow) showFailure("Not saved yet.", WORDS.slow);
   else clearFailure();
 }
 
 /** A change to send. A later change with the same subject replaces one that has failed. */
 export function newChange(name, fields, subject = `the answer for row ${figure(fields.row)}`) {
-  return { name, fields, subject, action: crypto.randomUUID() };
+  return { name, fields, subject, action: randomName() };
 }
 
 /** Resolves to the reply once the change is on disk, or to null. Its `action` keeps a second try from doubling it. */

@@ -6,6 +6,7 @@
 //   settling  the row has arrived, but has not been on screen for long enough to be seen
 //   ready     an answer is meant for the row on screen
 //
+// A list of rows takes the row's place here, and `list.js` keeps track of which of its rows have been seen.
 // An answer is refused, with a notice, unless the page was ready when the key or button was pressed. Any other action
 // waits for its turn, so none is dropped and none overtakes another.
 
@@ -26,13 +27,17 @@ function showBusy() {
   document.body.ariaBusy = nWaiting > 0 || phase !== "ready";
 }
 
-/** A hidden tab draws no frames, so its row stays unseen. */
+/** Resolves once what is on the page now can have been seen. A hidden tab draws no frames, so it waits. */
+export async function timeToSee() {
+  await new Promise(requestAnimationFrame); // this frame draws it
+  await new Promise(requestAnimationFrame);
+  await new Promise((resolve) => setTimeout(resolve, SEEING_MILLISECONDS));
+}
+
 async function settle(change) {
   phase = "settling";
   showBusy();
-  await new Promise(requestAnimationFrame); // this frame draws the row
-  await new Promise(requestAnimationFrame);
-  await new Promise((resolve) => setTimeout(resolve, SEEING_MILLISECONDS));
+  await timeToSee();
   if (change !== latestChange) return;
   phase = "ready";
   readySince = performance.now();
@@ -63,12 +68,15 @@ export function changeRow(action) {
 
 export const isIdle = () => nWaiting === 0;
 
+/** A busy browser delivers a key late, and the click that the key makes has the time of delivery. */
+export function pressedAt(event) {
+  const isFromKey = keyPress !== undefined && keyPress.eventPhase !== Event.NONE;
+  return isFromKey ? keyPress.timeStamp : event.timeStamp;
+}
+
 /** Whether the user could see the row when causing this event. If not, say that it did nothing. */
 export function countsForRow(event) {
-  // A busy browser delivers a key late, and the click that the key makes has the time of delivery.
-  const isFromKey = keyPress !== undefined && keyPress.eventPhase !== Event.NONE;
-  const pressedAt = isFromKey ? keyPress.timeStamp : event.timeStamp;
-  if (phase === "ready" && pressedAt >= readySince) return true;
+  if (phase === "ready" && pressedAt(event) >= readySince) return true;
   notify("That did not count, because the row was still changing. Look at the row, then try again.");
   return false;
 }
