@@ -68,10 +68,11 @@ class Result(NamedTuple):
         return pl.read_csv(self.out.encode(), infer_schema=False)
 
 
-def run(*arguments, typed=""):
+def run(*arguments, typed="", piped=None):
     """Run the command in this process. An error that would show a traceback is raised."""
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-    streams = {"argv": ["rarefind", *map(str, arguments)], "stdin": io.StringIO(typed), "stdout": out, "stderr": err}
+    stdin = io.StringIO(typed) if piped is None else io.TextIOWrapper(io.BytesIO(piped))
+    streams = {"argv": ["rarefind", *map(str, arguments)], "stdin": stdin, "stdout": out, "stderr": err}
     code = 0
     with mock.patch.multiple(sys, **streams):
         try:

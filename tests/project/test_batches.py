@@ -64,6 +64,7 @@ def test_classes_keys_roles_options_and_labels_outlive_their_file(project, tmp_p
     assert (second.history.shortcuts, second.index.ignored) == (keys, {"hours"})
     assert [found.label for found in second.discovery.classes if found.normal] == ["fine"]
     assert trained_rows(second) == FIRST_LABELS
+    assert sorted(second.rows(list(second.discovery.labels))["heat"]) == [heat for heat, _ in FIRST_LABELS]
     assert max(second.ask(30)) < 200
     assert [second.suggestion(row) for row in (1, 20, 57)] == ["fine", "hot", "loose"]
     assert run("train", project, "-o", tmp_path / "m.model").code == 0

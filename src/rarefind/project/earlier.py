@@ -72,7 +72,7 @@ class EarlierRows:
     @cached_property
     def labelled(self) -> pl.DataFrame:
         """The rows of `answers` as they were, with gaps in the columns that they lacked."""
-        parts = [part.frame.with_columns(self._like[part.lacking].clear(len(part.frame))) for part in self._parts]
+        parts = [columns_like(part.frame.drop(part.lacking), self._like) for part in self._parts]
         return joined([self._like.clear(), *parts])
 
     def sample(self, batch: Batch) -> _Part:
