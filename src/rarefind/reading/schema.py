@@ -22,6 +22,7 @@ from rarefind.reading.plain_numbers import cast_all, plain_numbers
 
 CELLS_PER_BLOCK = 2**18  # of text to clean; fewer are not worth a thread
 PROBED_CELLS = 100  # if these are all words for a gap, a column's kind is left for a later chunk to show
+MOST_WRITTEN = 4_000_000  # cells whose text is kept beside their values, in about 130 MB
 LEAST_MISFITS = 3  # a chunk with this many unparsed cells and no value at all is not a slip
 
 _ORDER_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
@@ -42,6 +43,7 @@ class Schema:
     formats: dict[str, Format] = field(default_factory=dict)
     n_rows: int = 0
     unparsed: dict[str, pl.DataFrame] = field(default_factory=dict)  # "row" and "text", in the last finished chunk
+    written: dict[str, pl.Series] = field(default_factory=dict)  # its cells such as "$1,200" and "yes", if not too many
     _date_types: dict[str, pl.DataType] = field(default_factory=dict)
 
     def with_plain_numbers(self, chunk: pl.DataFrame, leaving: Container[str] = ()) -> pl.DataFrame:
@@ -100,6 +102,11 @@ class Schema:
             except AmbiguousCell as doubt:
                 raise doubt.after(self.n_rows) from None
         self.unparsed = {}
+        self.written = {
+            name: found.cells for name, found in typed.items() if found.format.kind not in ("text", "vector")
+        }
+        if len(self.written) * len(chunk) > MOST_WRITTEN:
+            self.written = {}
         texts = [found.values for found in typed.values() if found.format.kind == "text"]
         size = CELLS_PER_BLOCK // (len(chunk) + 1) + 1
         blocks = map_blocks(_cleaned_columns, texts, self.n_rows, n_items=len(texts), block_size=size, local=True)

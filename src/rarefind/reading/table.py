@@ -42,6 +42,7 @@ class TypedTable(Table):
 
     formats: dict[str, Format]  # of the columns that were text
     unparsed: dict[str, pl.DataFrame]  # by column, the `row` and `text` of the cells that became gaps
+    written: dict[str, pl.Series]  # the text of typed columns other than plain numbers, unless the table is huge
 
 
 def read_table(
@@ -162,6 +163,7 @@ def _typed_table(frame: pl.DataFrame, schema: Schema) -> TypedTable:
     table = TypedTable(frame, schema.notes.take())
     table.formats = dict(schema.formats)
     table.unparsed = schema.unparsed
+    table.written = schema.written
     return table
 
 
