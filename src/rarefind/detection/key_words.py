@@ -48,20 +48,20 @@ def learn_key_words(encoder: Encoder, frame: pl.DataFrame, codes: np.ndarray) ->
     return [_digests(words).tolist() for words in found]
 
 
-def own_phrases(column: Column, cells: pl.Series, key: KeyWords | None) -> pl.Series:
-    """What the column's kind says in place of the cells themselves; null where it says nothing."""
+def own_phrases(column: Column, cells: pl.Series, key: KeyWords | None) -> pl.Series | None:
+    """What the column's kind says in place of the cells themselves; null where it says nothing, or None if nowhere."""
     phrases = column.phrases(cells)
     if phrases is not None:
         return phrases
-    phrases = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
     words = word_table((column, cells))
     if words is None or words.is_empty():
-        return phrases
+        return None
     named = _named_words(words.with_columns(rank=key.ranks(words) if key and key.digests else pl.lit(None, pl.Int64)))
     known = pl.when(pl.col("known") != "").then("known")
     one_new = pl.when(pl.col("n_new") == 1).then(pl.format("the new word {}", "new"))
     new = one_new.when(pl.col("n_new") > 1).then(pl.format("the new words {}", "new"))
     listing = pl.concat_str(known, new, separator=" and ", ignore_nulls=True)
+    phrases = pl.Series(dtype=pl.String).clear(len(cells))
     return phrases.scatter(named["cell"], named.select(f"{column.name} has " + listing).to_series())
 
 

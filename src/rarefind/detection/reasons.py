@@ -1,5 +1,9 @@
 """Say which cells made a row an alert, in the table's own columns and units."""
 
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -9,6 +13,13 @@ from rarefind.encoding.encoder import Encoder
 
 MOST_COLUMNS = 3  # so that a reason fits on two lines
 LEAST_SHARE = 0.3  # of the first column's credit; a column with less is an aside
+JOINT = "; "
+
+
+class _Phrases(NamedTuple):
+    plain: pl.Series
+    compared: pl.Series  # with the usual cell, where the column has one
+    is_unusual: np.ndarray
 
 
 def usual_cells(encoder: Encoder, normal_rows: pl.DataFrame) -> dict[str, str]:
@@ -42,8 +53,11 @@ def rank_columns(encoder: Encoder, credit: np.ndarray) -> np.ndarray:
 def reasons(
     encoder: Encoder, usual: dict[str, str], frame: pl.DataFrame, ranked: np.ndarray, key_words: KeyWords | None = None
 ) -> pl.Series:
-    """Each row's cells in its ranked columns, as a sentence; null for a row with none."""
-    result = pl.Series(dtype=pl.String).extend_constant(None, len(frame))
+    """Each row's cells in its ranked columns, as a sentence; null for a row with none.
+
+    The words are joined by the operators of series, since each query would take as long as scoring one row does.
+    """
+    result = pl.Series(dtype=pl.String).clear(len(frame))
     rows, ranks = np.nonzero(ranked >= 0)
     if not len(rows):
         return result
@@ -51,16 +65,19 @@ def reasons(
     rows = rows[by_column]
     ranks = ranks[by_column]
     phrases = _phrases(encoder, usual, frame, rows=rows, columns=ranked[rows, ranks], key_words=key_words)
-    # A row's phrases lie at `slots`; a rank that it lacks points past the end, at a null.
     flagged, row_of = np.unique(rows, return_inverse=True)
-    slots = np.full((MOST_COLUMNS, len(flagged)), len(rows))
-    slots[ranks, row_of] = np.arange(len(rows))
-    padded = pl.concat([phrases, phrases.clear(1)])
-    telling = [padded["telling"].gather(slot) for slot in slots]
-    joined = pl.concat_str(telling, separator="; ", ignore_nulls=True).replace("", None)
     # Where the cells are all as usual, it is their combination that counts.
-    plain = pl.concat_str([padded["plain"].gather(slot) for slot in slots], separator="; ", ignore_nulls=True)
-    return result.scatter(flagged, pl.select(pl.coalesce(joined, plain)).to_series())
+    has_unusual = np.bincount(row_of, phrases.is_unusual)[row_of] > 0
+    chosen = phrases.compared.zip_with(pl.Series(has_unusual), phrases.plain)
+    is_said = phrases.is_unusual | ~has_unusual
+    # A row's phrases lie at `slots`; a rank that it lacks points past the end, at an empty one.
+    padded = (JOINT + chosen).append(pl.Series([""]))
+    slots = np.full((MOST_COLUMNS, len(flagged)), len(rows))
+    slots[ranks[is_said], row_of[is_said]] = np.flatnonzero(is_said)
+    in_order = padded.gather(slots.ravel())
+    sentences = reduce(add, (in_order.slice(rank * len(flagged), len(flagged)) for rank in range(MOST_COLUMNS)))
+    sentences = sentences.str.strip_prefix(JOINT)
+    return sentences if len(flagged) == len(frame) else result.scatter(flagged, sentences)
 
 
 def _phrases(
@@ -71,23 +88,30 @@ def _phrases(
     rows: np.ndarray,
     columns: np.ndarray,
     key_words: KeyWords | None,
-) -> pl.DataFrame:
-    """For some cells, in order of their columns: a `plain` phrase, and a `telling` one unless the cell is as usual."""
-    positions, starts, which = np.unique(columns, return_index=True, return_inverse=True)
-    kinds = [encoder.columns_[position] for position in positions]
-    names = [kind.name for kind in kinds]
+) -> _Phrases:
+    """For some cells, in order of their columns."""
+    positions, starts, counts = np.unique(columns, return_index=True, return_counts=True)
     table = encoder.cells_in_use(frame)
-    shown = []
-    own = []
-    for kind, own_rows in zip(kinds, np.split(rows, starts[1:]), strict=True):
-        own_cells = table[kind.name].gather(own_rows)
-        own.append(own_phrases(kind, own_cells, key_words and key_words.of_rows(own_rows)))
-        shown.append(shown_cells(own_cells) if own[-1].has_nulls() else own[-1])
-    columns_used = pl.DataFrame(
-        {"name": names, "usual": pl.Series([usual.get(name) for name in names], dtype=pl.String)}
-    )
-    cells = columns_used[which].with_columns(cell=pl.concat(shown).fill_null("empty"), own=pl.concat(own))
-    plain = pl.coalesce("own", pl.format("{} is {}", "name", "cell"))
-    is_unusual = pl.col("cell").str.to_lowercase().ne_missing(pl.col("usual").str.to_lowercase())
-    compared = pl.concat_str(plain, pl.format(" (usually {})", "usual"), ignore_nulls=True)
-    return cells.select(plain=plain, telling=pl.when(is_unusual).then(compared))
+    plain = pl.Series(dtype=pl.String)
+    compared = pl.Series(dtype=pl.String)
+    is_unusual = np.ones(len(rows), bool)
+    for position, start, stop in zip(positions, starts, starts + counts, strict=True):
+        column = encoder.columns_[position]
+        cells = table[column.name]
+        if stop - start < len(cells):
+            cells = cells.gather(rows[start:stop])
+        own = own_phrases(column, cells, key_words and key_words.of_rows(rows[start:stop]))
+        if own is None or own.has_nulls():
+            shown = shown_cells(cells)
+            if shown.has_nulls():
+                shown = shown.fill_null("empty")
+            stated = f"{column.name} is " + shown
+            own = stated if own is None else own.fill_null(stated)
+        else:
+            shown = own
+        plain.append(own)
+        if column.name in usual:
+            is_unusual[start:stop] = (shown.str.to_lowercase() != usual[column.name].lower()).to_numpy()
+            own = own + f" (usually {usual[column.name]})"
+        compared.append(own)
+    return _Phrases(plain, compared, is_unusual)
