@@ -252,3 +252,9 @@ def test_a_percent_sign_scales_only_its_own_cell():
 def test_one_cell_with_a_space_is_found_in_a_long_column(odd):
     cells = [f"k{n}" for n in range(LONG_COLUMN)]
     assert blanked(pl.Series([*cells, odd, None, "NA"]), ["na"]).to_list() == [*cells, "a", None, None]
+
+
+@pytest.mark.parametrize("ending", ["png", "mp3", "csv.gz"])
+def test_numbered_files_are_not_numbers_with_a_unit(ending):
+    assert type_column(pl.Series([f"{number}.{ending}" for number in range(50)])).format.kind == "text"
+    assert type_column(pl.Series([f"{number}.e3" for number in range(50)] + ["1,000"])).values[2] == 2000

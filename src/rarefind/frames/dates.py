@@ -4,6 +4,8 @@ One pattern splits a cell into three parts, a clock and a zone. The parts are re
 column chooses among them. Other layouts are first rewritten into one that the pattern takes.
 """
 
+import re
+
 import polars as pl
 
 from rarefind.frames.clocks import CLOCK, clock_microseconds
@@ -61,6 +63,8 @@ _REWRITES = (  # of lower-case text, in this order
     (r"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? (.{6,})$", "${2} ${1}"),  # the clock first
     (r" $", ""),
 )
+# The layouts that Python's `fromisoformat` reads as this module does.
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+]\d\d:\d\d)?)?")
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 
 
@@ -82,18 +86,37 @@ def read_dates(text: pl.Series, hint: Format) -> Typed:
     else:
         order = _date_order(text, readings, hint.date_order)
         day = pl.col(order) if order else pl.coalesce(DATE_ORDERS)
+    return _as_typed(text, readings, day, numbers, hint._replace(date_order=order))
+
+
+def read_each_date(text: pl.Series, hint: Format) -> Typed:
+    """Like `read_dates`, but no cell has a say on another.
+
+    A cell is left unread if it has no day in the hint's order or, without one, if it has two.
+    """
+    if (moments := _read_iso(text)) is not None:
+        return Typed(text, moments, hint)
+    if hint.date_order:
+        day = pl.col(hint.date_order)
+    else:
+        days = ["dmy", "ymd", pl.when(pl.col("mark") != ".").then("mdy")]  # points rule out the month first
+        day = pl.when(pl.min_horizontal(days) == pl.max_horizontal(days)).then(pl.min_horizontal(days))
+    return _as_typed(text, _readings(text, hint), day, _as_numbers(text), hint)
+
+
+def _as_typed(text: pl.Series, readings: pl.DataFrame, day: pl.Expr, numbers: pl.Series, hint: Format) -> Typed:
+    """The moments on the chosen days, and those that are written as `numbers`."""
     clock = _with_clock(readings, day).alias(text.name)
     offsets = _utc_offsets(readings, clock)
     if not hint.format1 and numbers.count():
         clock = clock.fill_null(as_moments(without(numbers, ~_within(numbers, _DATE_NUMBERS))))
         if hint.learned:  # a model may read another zone's clock, so it has to know that ticks count in UTC
             offsets = _with_utc_for_ticks(offsets, numbers)
-    found = hint._replace(date_order=order)
     if offsets is None or hint.format1:
-        return Typed(text, clock, found)
+        return Typed(text, clock, hint)
     if hint.zone:
         clock, offsets = moved(clock, offsets, hint.zone)
-    return Typed(text, clock, found, offsets)
+    return Typed(text, clock, hint, offsets)
 
 
 def _with_utc_for_ticks(offsets: pl.Series | None, numbers: pl.Series) -> pl.Series | None:

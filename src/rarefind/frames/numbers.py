@@ -1,5 +1,7 @@
 """Numbers as people write them: 1.234,5 and $1,234.50 and (12) and 3 kg and 12.50 Dr, and lists of numbers."""
 
+from typing import Literal
+
 import polars as pl
 
 from rarefind.frames.formats import DECIMAL_MARKS, NO_UNIT, UNKNOWN, AmbiguousCell, Format, Typed
@@ -15,6 +17,7 @@ _NUMBER = (
     r"(?<digits>[0-9](?:[0-9.,'’ ]*[0-9])?\.?|[.,][0-9]+)(?<exponent>(?:[eE][-+]?[0-9]+)?)(?<minus>-?)"
     r"(?<space> ?)(?<after>(?:[\p{L}\p{Sc}%‰°][\p{L}\p{Sc}/.]{0,11}[23]?)?)(?<close>\)?)$"
 )
+_FILE_NAME = r"[0-9]\.\p{L}[\p{L}.]+[0-9]?$"  # 17.png has no unit, though 17.e3 is a number
 NUMBER_START = rf"^(?i:cr|dr|db)?\W*{_CURRENCY}?\W*\d"
 # Groups of two digits are Indian lakhs and crores.
 _WITH_POINT = r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,[0-9]{3}|(?:[,'’ ][0-9]{3})+))(?:\.[0-9]*)?$"
@@ -35,12 +38,23 @@ def read_numbers(text: pl.Series, hint: Format) -> Typed:
     A cell such as 1,234 follows the decimal mark that its column shows, or else the hint's. A learned mark is never
     overruled. Where this leaves two readings, the cell is an `AmbiguousCell`.
     """
-    return _read_plain(text, hint) or _read_written(text, hint, strict=True)
+    return _read_plain(text, hint) or _read_written(text, hint, mark_from="column")
 
 
 def plausible_numbers(text: pl.Series, hint: Format = UNKNOWN) -> pl.Series:
     """Like `read_numbers`, but an ambiguous cell gets one of its readings. It tells which cells are numbers."""
-    return (_read_plain(text, hint) or _read_written(text, hint, strict=False)).values
+    return (_read_plain(text, hint) or _read_written(text, hint, mark_from="hint")).values
+
+
+def read_each_number(text: pl.Series, hint: Format) -> Typed:
+    """Like `read_numbers`, but no cell has a say on another.
+
+    A cell is left unread if it has another decimal mark than the hint's or, without one, if it has two readings.
+    """
+    hint = hint._replace(unit=hint.unit or NO_UNIT)
+    if hint.decimal == "." and (typed := _read_plain(text, hint)):
+        return typed
+    return _read_written(text, hint, mark_from="hint alone")
 
 
 def shows_point(text: pl.Series) -> pl.Series:
@@ -62,21 +76,25 @@ def _read_plain(text: pl.Series, hint: Format) -> Typed | None:
     return Typed(text, _whole_if_all(text, values), _found(hint, decimal, hint.unit))
 
 
-def _read_written(text: pl.Series, hint: Format, *, strict: bool) -> Typed:
+def _read_written(text: pl.Series, hint: Format, *, mark_from: Literal["column", "hint", "hint alone"]) -> Typed:
     cells = text.str.normalize("NFKC").str.replace_all("[−–]", "-").str.strip_prefix("'")
     is_debit = pl.repeat(False, len(cells), eager=True)
     if not hint.format1 and (hint.sides or cells.str.contains(_ANY_SIDE).any()):
         cells, is_debit, sides = _without_sides(cells, hint)
         hint = hint._replace(sides=sides)
+    if not hint.format1:
+        cells = without(cells, cells.str.contains(_FILE_NAME))
     parts = _parts(cells)
     unit = hint.unit or _usual_unit(parts.filter(pl.col("point") | pl.col("comma"))["unit"], hint)
-    has_unit = _has_unit(unit, hint)
+    is_readable = _has_unit(unit, hint)
+    if mark_from == "hint alone":
+        is_readable &= _follows_mark(hint.decimal)
     parts = parts.with_columns(
-        point=pl.col("point") & has_unit,
-        comma=pl.col("comma") & has_unit,
+        point=pl.col("point") & is_readable,
+        comma=pl.col("comma") & is_readable,
         negative=pl.col("negative") | is_debit,
     )
-    decimal = _decimal_mark(text, parts, hint) if strict else hint.decimal
+    decimal = _decimal_mark(text, parts, hint) if mark_from == "column" else hint.decimal
     is_percentage = pl.lit(unit == "%") if hint.format1 else pl.col("unit") == "%"
     plain = parts.select(_as_plain(decimal, is_percentage)).to_series()
     values = plain.cast(pl.Float64, strict=False).fill_null(_infinities(text))
@@ -152,6 +170,13 @@ def _has_unit(unit: str, hint: Format) -> pl.Expr:
     if unit in ("", NO_UNIT) and not hint.format1:
         return written.str.contains(f"^(?:%|{_CURRENCY})?$")
     return written.is_in(["", unit])
+
+
+def _follows_mark(decimal: str) -> pl.Expr:
+    """Whether a cell can be read with this decimal mark or, if there is none, has only one reading."""
+    if decimal:
+        return pl.col("point" if decimal == "." else "comma")
+    return (pl.col("point") != pl.col("comma")) | ~pl.col("digits").str.contains("[.,]")
 
 
 def _decimal_mark(text: pl.Series, parts: pl.DataFrame, hint: Format) -> str:

@@ -12,11 +12,19 @@ from typing import NamedTuple
 import polars as pl
 
 from rarefind.frames.clocks import read_durations, read_times
-from rarefind.frames.dates import plausible_dates, read_dates
+from rarefind.frames.dates import plausible_dates, read_dates, read_each_date
 from rarefind.frames.formats import UNKNOWN, AmbiguousCell, Format, Typed
 from rarefind.frames.gaps import GAP_WORDS, NO_VALUE_WORDS, blanked, without
 from rarefind.frames.name_patterns import CODE_NAME, DATE_NAME
-from rarefind.frames.numbers import CODE, EXACT_INTEGERS, NUMBER_START, plausible_numbers, read_numbers, read_vectors
+from rarefind.frames.numbers import (
+    CODE,
+    EXACT_INTEGERS,
+    NUMBER_START,
+    plausible_numbers,
+    read_each_number,
+    read_numbers,
+    read_vectors,
+)
 from rarefind.frames.zones import usual_zone
 
 SAMPLE_CELLS = 500  # these show a share of the column to within about five points
@@ -52,11 +60,12 @@ class _Parser(NamedTuple):
     looks: str  # a pattern that is quick to search for, and that every cell of the kind has
     read: Callable[[pl.Series, Format], Typed]
     attempt: Callable[[pl.Series, Format], pl.Series] | None = None  # for a sample, if `read` is too strict or too lax
+    read_each: Callable[[pl.Series, Format], Typed] | None = None  # if in `read` one cell has a say on another
 
 
 _PARSERS = {  # the earlier one wins a tie
-    "date": _Parser(_DATE_LIKE, read_dates, plausible_dates),
-    "number": _Parser(rf"{NUMBER_START}[^:]*$|(?i:inf)", read_numbers, plausible_numbers),
+    "date": _Parser(_DATE_LIKE, read_dates, plausible_dates, read_each_date),
+    "number": _Parser(rf"{NUMBER_START}[^:]*$|(?i:inf)", read_numbers, plausible_numbers, read_each_number),
     "time": _Parser(r"^\d+:\d\d", read_times),
     "duration": _Parser(r"^[-'\d].*:\d\d", read_durations),
     "boolean": _Parser(f"^{_TRUTH_START}", _read_booleans, lambda text, _: _truths(text, _TRUTH)),
@@ -90,8 +99,22 @@ def type_column(text: pl.Series, hint: Format = UNKNOWN) -> Typed:
     return Typed(text, text, Format("text"))
 
 
-def _read_as(kind: str, cells: pl.Series, hint: Format) -> Typed:
-    typed = _PARSERS[kind].read(cells, hint._replace(kind=kind))
+def type_each(text: pl.Series, hint: Format) -> Typed:
+    """Each cell's value in the hint's kind, whatever the other cells hold. One that needs them is left unparsed.
+
+    Examples
+    --------
+    >>> type_each(pl.Series(["13/02/2024", "01/02/2024"]), Format("date")).unparsed.to_list()
+    [1]
+    """
+    hint = hint._replace(learned=True, format1=False)
+    return _read_as(hint.kind, blanked(text, NO_VALUE_WORDS), hint, each=True)
+
+
+def _read_as(kind: str, cells: pl.Series, hint: Format, *, each: bool = False) -> Typed:
+    parser = _PARSERS[kind]
+    read = parser.read_each if each and parser.read_each else parser.read
+    typed = read(cells, hint._replace(kind=kind))
     if kind == "number" and hint.learned and len(typed.unparsed):  # a flag that was 0 and 1 may come back as words
         return replace(typed, values=typed.values.fill_null(_truths(cells, _LOOSE_TRUTH).cast(typed.values.dtype)))
     if typed.utc_offsets is not None and not hint.zone:

@@ -45,8 +45,11 @@ def find_header(
     notes.lines_set_aside(above, f"above the table, from {shown(rows[filled[0]])}; {option('header')} sets its start")
     if not is_names:
         return array_names(len(rows[start])), start
-    names = pl.Series([" ".join(cell.split()) for cell in rows[start]])
-    return unique_names(unguarded(names)), start + 1
+    return column_names(rows[start]), start + 1
+
+
+def column_names(header: list[str]) -> list[str]:
+    return unique_names(unguarded(pl.Series([" ".join(cell.split()) for cell in header], dtype=pl.String)))
 
 
 def has_row_names(n_names: int, rows: list[list[str]]) -> bool:

@@ -62,7 +62,7 @@ def columns_as_written(roles: Mapping[str, Any], *labels: str) -> list[str]:
     ['kind', 'note', 'port']
     """
     columns = list(labels)
-    for role in ("ignore", "categorical", "id"):
+    for role in ("ignore", "categorical", "id", "entity"):
         named = roles.get(role)
         if isinstance(named, str | int):
             columns.append(named)  # type: ignore[arg-type]  # a position, which `find_columns` takes too

@@ -55,7 +55,7 @@ def _tidied(chunks: Iterator[Rows], notes: Notes) -> Iterator[tuple[Rows, bool, 
     held = None
     is_first = True
     for rows in chunks:
-        blank, headers = _blank_and_header_rows(rows.frame)
+        blank, headers = blank_and_header_rows(rows.frame)
         blank_lines += rows.lines[blank].tolist()
         header_lines += rows.lines[headers].tolist()
         rows = rows.without(np.concatenate([blank, headers]))
@@ -76,7 +76,7 @@ def _tidied(chunks: Iterator[Rows], notes: Notes) -> Iterator[tuple[Rows, bool, 
     yield held, is_first, True
 
 
-def _blank_and_header_rows(chunk: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def blank_and_header_rows(chunk: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """One column usually rules out every row, and a typed one does so at no cost."""
     column = chunk.to_series(next((j for j, dtype in enumerate(chunk.dtypes) if dtype != pl.String), 0))
     names = ["" if name == f"column_{j}" else name for j, name in enumerate(chunk.columns, 1)]

@@ -9,6 +9,7 @@ pads a short row in silence, guesses at a stray quote and names no line.
 """
 
 import csv
+import io
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ QUOTE = ord('"')
 SPACE = ord(" ")
 CR = ord("\r")
 LF = ord("\n")
+BROKEN_QUOTE = 'a quoted cell is not closed where it should be; close it, and write a quote inside it as ""'
 
 
 class Record(NamedTuple):
@@ -146,13 +148,14 @@ class Splitter:
         is_blank = (lengths == 0) | ((lengths == 1) & (codes[line_ends[1:] - 1] == CR))
         return bool(n_missing == np.count_nonzero(is_blank) * (frame.width - 1))
 
-    def records(self, lines: list[str], *, first_line: int, width: int | None, is_last: bool) -> Iterator[Record]:
+    def records(
+        self, lines: list[str], *, first_line: int, width: int | None, is_last: bool, start: int = 0
+    ) -> Iterator[Record]:
         """The rows by Python's `csv`. Unless these lines are the last, it stops at a row that more may complete.
 
         While the `width` is not known, a line with a stray quote may be a title, and is split as well as it can be.
         """
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES))
-        start = 0
         while start < len(lines):
             offset = start
             reader = self._reader(lines, offset)
@@ -204,10 +207,15 @@ class Splitter:
         if sum(map(len, lines)) > MAX_CELL_BYTES:
             problem = f"a cell is over the limit of {MAX_CELL_BYTES:,} bytes, or a quote is never closed"
         else:
-            problem = 'a quoted cell is not closed where it should be; close it, and write a quote inside it as ""'
+            problem = BROKEN_QUOTE
         if self.separator == " ":
             problem += f"; or set {option('separator', NO_SEPARATOR)} to make each line a row"
         return InputError(f"{self.path}, line {line:,}: {problem}")
+
+
+def lines_of(text: bytes) -> list[str]:
+    """With their ends. A byte that is not UTF-8 becomes a lone surrogate."""
+    return io.StringIO(text.decode(errors="surrogateescape"), newline="").readlines()
 
 
 def _single_spaced(text: bytes) -> bytes:

@@ -1,6 +1,5 @@
 """Delimited text, such as CSV and TSV. Every row must have the header's width."""
 
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +20,7 @@ from rarefind.reading.rows import data_rows
 from rarefind.reading.separators import check_single_column, sniffed_separator
 from rarefind.reading.sheet import TOP_ROWS, Rows, count_filled
 from rarefind.reading.source import ReadRequest, Source
-from rarefind.reading.splitting import Block, Record, Splitter
+from rarefind.reading.splitting import Block, Record, Splitter, lines_of
 
 UNTYPED_BLOCKS = 2  # the caller sees the first block, and so its types, only once the second has come
 UNTYPED_COLUMN_BYTES = 200  # in each of those: some 20 cells, which show whether a column has plain numbers
@@ -121,7 +120,7 @@ class Delimited(Source):
         lines: list[str] = []
         sizes = (HEAD_BYTES * 2**doublings for doublings in chain(range(10), repeat(10)))
         for text in self.file.blocks(sizes, Notes()):
-            new_lines = _lines(text)
+            new_lines = lines_of(text)
             lines += new_lines[n_skipped:]
             n_skipped = max(0, n_skipped - len(new_lines))
             if len(lines) > n_records:
@@ -146,7 +145,7 @@ class Delimited(Source):
 
     def _irregular_block(self, text: bytes, names: list[str], line: int, notes: Notes, *, is_last: bool) -> Block:
         """The rows one by one. Lines of one cell wait for the last block: they are remarks if nothing follows."""
-        lines = _lines(text)
+        lines = lines_of(text)
         width = len(names)
         n_named = max((j for j, name in enumerate(names, 1) if name != f"column_{j}"), default=width)
         kept: list[Record] = []
@@ -185,20 +184,22 @@ class Delimited(Source):
     def _ragged(self, record: Record, line: int, names: list[str]) -> InputError:
         cells = record.cells
         if len(cells) < len(names):
-            detail = f'nothing for column "{names[len(cells)]}"'
             ways_out = [f"set {option('pad', True)} to fill short rows with gaps"]
         else:
-            extra = next(filter(str.strip, cells[len(names) :]))
-            detail = f'{shown([extra])} comes after the last column, "{names[-1]}"'
             ways_out = [f"quote cells that hold {self.separator!r}"]
         ways_out.append(f"set {option('separator')} or {option('header')}")
         if " " in "".join(cells).strip() or self.separator == " ":
             ways_out.append(f"for a log, set {option('separator', NO_SEPARATOR)}")
         return InputError(
-            f"{self.file.path}, line {line + record.start:,}: {len(cells)} cells where the header has {len(names)} "
-            f"({detail}); mend the line, or {'; or '.join(ways_out)}"
+            f"{self.file.path}, line {line + record.start:,}: {wrong_width(cells, names)}; "
+            f"mend the line, or {'; or '.join(ways_out)}"
         )
 
 
-def _lines(text: bytes) -> list[str]:
-    return io.StringIO(text.decode(), newline="").readlines()
+def wrong_width(cells: list[str], names: list[str]) -> str:
+    if len(cells) < len(names):
+        detail = f'nothing for column "{names[len(cells)]}"'
+    else:
+        extra = next(filter(str.strip, cells[len(names) :]))
+        detail = f'{shown([extra])} comes after the last column, "{names[-1]}"'
+    return f"{len(cells)} cells where the header has {len(names)} ({detail})"

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -49,16 +50,11 @@ class JsonLines(Source):
         first_line = 1
         seen: dict[str, pl.DataType] = {}
         for block in self.file.blocks(repeat(request.chunk_bytes), request.notes):
-            codes = np.frombuffer(block, np.uint8)
-            line_ends = np.flatnonzero(codes == ord("\n"))
-            _check_field_names(block, len(line_ends), path)
-            frame = None
-            if not _is_deep(block, codes, line_ends):
-                frame = _parsed_by_polars(block)
+            frame, n_lines = parsed_by_polars(block, path)
             if frame is None:
                 lines = enumerate(block.splitlines(), first_line)
                 frame = _frame_of([_parsed(text, path, line) for line, text in lines if text.strip()], path)
-            first_line += len(line_ends)
+            first_line += n_lines
             frame = as_frame(frame)
             seen |= frame.schema
             yield _with_absent_fields(frame, seen, path)
@@ -119,7 +115,7 @@ def _is_line_by_line(file: File) -> bool:
 
 
 def _fields(record: dict[str, Any], path: Path, prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
-    """The values that are not objects, by their dotted names. Unlike `_flat`, it does not look into lists."""
+    """The values that are not objects, by their dotted names. Unlike `flat`, it does not look into lists."""
     _check_depth([], depth, path)
     for name, value in record.items():
         if isinstance(value, dict):
@@ -148,11 +144,17 @@ def _with_absent_fields(frame: pl.DataFrame, seen: dict[str, pl.DataType], path:
     return pl.DataFrame({name: present[name] if name in present else gaps.cast(dtype) for name, dtype in seen.items()})
 
 
-def _parsed_by_polars(block: bytes) -> pl.DataFrame | None:
-    try:
-        return pl.read_ndjson(b"\n" + block, infer_schema_length=None)  # the line end rules out a compressed stream
-    except (pl.exceptions.PolarsError, OSError):
-        return None
+def parsed_by_polars(block: bytes, path: Path) -> tuple[pl.DataFrame | None, int]:
+    """The rows, or None if polars cannot be given them or fails; and the number of line ends."""
+    codes = np.frombuffer(block, np.uint8)
+    line_ends = np.flatnonzero(codes == ord("\n"))
+    _check_field_names(block, len(line_ends), path)
+    frame = None
+    if not _is_deep(block, codes, line_ends):
+        with suppress(pl.exceptions.PolarsError, OSError):
+            # The line end rules out a compressed stream.
+            frame = pl.read_ndjson(b"\n" + block, infer_schema_length=None)
+    return frame, len(line_ends)
 
 
 def _is_deep(block: bytes, codes: np.ndarray, line_ends: np.ndarray) -> bool:
@@ -222,19 +224,19 @@ def _frame_of(records: list[Any], path: Path) -> pl.DataFrame:
             raise InputError(f"{path}: {str(record)[:40]} is not a JSON object; make each row an object")
     if not records:
         return pl.DataFrame()
-    rows = [_flat(record, path) for record in records]
+    rows = [flat(record, path) for record in records]
     names = {name for row in rows for name in row}
     _check_shape(len(rows), len(names), sum(map(len, rows)), path)
     return as_frame(rows)
 
 
-def _flat(record: dict[str, Any], path: Path, prefix: str = "", depth: int = 1) -> dict[str, Any]:
+def flat(record: dict[str, Any], path: Path | str, prefix: str = "", depth: int = 1) -> dict[str, Any]:
     """Each field of a nested object as a cell of its own."""
     _check_depth([], depth, path)
     cells: dict[str, Any] = {}
     for name, value in record.items():
         if isinstance(value, dict):
-            cells |= _flat(value, path, f"{prefix}{name}.", depth + 1)
+            cells |= flat(value, path, f"{prefix}{name}.", depth + 1)
             continue
         if isinstance(value, list):
             _check_depth(value, depth + 1, path)
@@ -242,7 +244,7 @@ def _flat(record: dict[str, Any], path: Path, prefix: str = "", depth: int = 1) 
     return cells
 
 
-def _check_depth(values: Iterable[Any], depth: int, path: Path) -> None:
+def _check_depth(values: Iterable[Any], depth: int, path: Path | str) -> None:
     if depth > DEEPEST:
         raise InputError(f"{path} nests deeper than the limit of {DEEPEST} levels; flatten its objects")
     for value in values:

@@ -45,15 +45,15 @@ class Log(Source):
             )
         blank_lines: list[int] = []
         for first_line, lines, is_last in self._whole_entries(request):
-            rows, blank = _joined_traces(lines, self._shape.entry_start)
+            rows, blank = joined_traces(lines, self._shape.entry_start)
             blank_lines += (first_line + blank).tolist()
             if is_last:
                 request.notes.lines_set_aside(blank_lines, "as blank")
-            yield self._fields(rows)
+            yield log_fields(rows, self._shape)
 
     def _whole_entries(self, request: ReadRequest) -> Iterator[tuple[int, pl.Series, bool]]:
         """Runs of lines that cut no trace, each with the number of its first line, and whether it is the last."""
-        blocks = map(_lines_of, self.file.blocks(repeat(request.chunk_bytes), request.notes))
+        blocks = map(log_lines, self.file.blocks(repeat(request.chunk_bytes), request.notes))
         held = next(blocks, pl.Series(NAME, [], pl.String))
         n_above = self.file.options.header or 0
         if n_above:
@@ -63,7 +63,7 @@ class Log(Source):
             held = held[n_above:].alias(unique_names([held[n_above - 1].strip()])[0])
         first_line = 1 + n_above
         for lines in blocks:
-            cut = _last_entry(held, self._shape.entry_start)
+            cut = last_entry(held, self._shape.entry_start)
             if cut:
                 yield first_line, held[:cut], False
             first_line += cut
@@ -76,26 +76,27 @@ class Log(Source):
             raise InputError(f"{self.file.path} has no line {self.file.options.header}; check {option('header')}")
         return lines
 
-    def _fields(self, rows: pl.Series) -> pl.DataFrame:
-        if not self._shape.separator:
-            return rows.to_frame()
-        fields = rows.str.splitn(self._shape.separator, self._shape.n_fields)
-        return fields.struct.rename_fields(array_names(self._shape.n_fields)).struct.unnest()
+
+def log_fields(rows: pl.Series, shape: LogShape) -> pl.DataFrame:
+    if not shape.separator:
+        return rows.to_frame()
+    fields = rows.str.splitn(shape.separator, shape.n_fields)
+    return fields.struct.rename_fields(array_names(shape.n_fields)).struct.unnest()
 
 
 def _shape_of(file: File) -> LogShape | None:
     return log_shape(re.split(r"\r\n?|\n", file.first_lines), is_named_log=".log" in file.suffixes)
 
 
-def _lines_of(block: bytes) -> pl.Series:
+def log_lines(block: bytes) -> pl.Series:
     if b"\n" not in block:
         block = block.replace(b"\r", b"\n")
     if block.startswith(b"x"):  # polars would take "x^" for the start of a compressed stream
-        return _lines_of(b"\n" + block)[1:]
+        return log_lines(b"\n" + block)[1:]
     return pl.read_lines(block, name=NAME).to_series().rechunk()
 
 
-def _last_entry(lines: pl.Series, entry_start: str) -> int:
+def last_entry(lines: pl.Series, entry_start: str) -> int:
     """Where the last entry starts, whose trace may go on in the next block."""
     for position in reversed(range(max(0, len(lines) - LONGEST_TRACE), len(lines))):
         if re.match(entry_start, lines[position]):
@@ -103,7 +104,7 @@ def _last_entry(lines: pl.Series, entry_start: str) -> int:
     return len(lines)
 
 
-def _joined_traces(lines: pl.Series, entry_start: str) -> tuple[pl.Series, np.ndarray]:
+def joined_traces(lines: pl.Series, entry_start: str) -> tuple[pl.Series, np.ndarray]:
     """The rows, and the positions of the blank lines that are left out.
 
     The lines between two entries are a trace if one of them is indented. Otherwise each is a row, since a line
