@@ -1,5 +1,6 @@
 """Who may talk to the server: the user's own browser, on the page that this run printed."""
 
+import ipaddress
 import secrets
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -10,7 +11,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rarefind.errors import InputError
 
-LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 SECRET_BYTES = 24  # 192 random bits
 MAX_REQUEST_BYTES = 1_000_000  # many times the longest note
 DEFAULT_PORTS = {"http": 80, "https": 443}  # which a browser leaves out of Host and Origin
@@ -31,6 +31,21 @@ OLD_ADDRESS = (
     "This is not the address of the present run of rarefind. Every confirmed answer is safe in the project file.\n"
     "Open the address that `rarefind label` printed; it is new on each run."
 )
+
+
+def is_loopback(name: str) -> bool:
+    """Whether a host's name or address means this machine alone. No name is looked up."""
+    try:
+        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def names_loopback(host_header: str) -> bool:
+    """Any port will do, since an SSH tunnel may use another."""
+    if host_header.startswith("["):
+        return is_loopback(host_header[1:].partition("]")[0])
+    return is_loopback(host_header.partition(":")[0])
 
 
 class Proxy(NamedTuple):
@@ -102,11 +117,11 @@ class Guard:
     def _foreign_source(self, headers: Headers) -> str | None:
         """Why a request's Host or Origin is refused. A proxy passes on its own Host, or puts loopback in its place."""
         host = headers.get("host", "").lower()
-        is_loopback = host.partition(":")[0] in LOOPBACK_NAMES  # any port will do, since an SSH tunnel may use another
+        is_local = names_loopback(host)
         origins = set()
-        if is_loopback:
+        if is_local:
             origins.add(f"http://{host}")
-        if self._proxy and (is_loopback or host == self._proxy.host):
+        if self._proxy and (is_local or host == self._proxy.host):
             origins.add(self._proxy.origin)
         if not origins:
             return OTHER_HOST
