@@ -6,12 +6,15 @@ the same kind with nothing unsaved is replaced unasked. An input or a project is
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rarefind.errors import InputError
 from rarefind.files import check_replaceable, is_stream
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, not to stdout.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output file even if its content would be lost.")]
@@ -21,7 +24,7 @@ Loss = Callable[[Path], str | None]
 
 MARK_BYTES = 2**22  # a PDF has its metadata at the end, and no plot of ours is near this size
 NOT_PLAIN_CSV = (".xlsx", ".xls", ".parquet", ".gz")
-SCORE_COLUMNS = ["class", "probability", "alert", "alert_score", "unknown", "novelty", "reason"]
+PARQUET_START = b"PAR1"
 
 
 def check_place(output: Path | None, **inputs: Path | None) -> None:
@@ -65,26 +68,48 @@ def unless_marked(mark: bytes, kind: str, *, within: int = MARK_BYTES) -> Loss:
 model_loss = unless_marked(b"rarefind model ", "a model", within=len(b"rarefind model "))
 
 
-def scores_loss(path: Path, id_column: str | None) -> str | None:
-    """Earlier scores are safe to lose unless they have gained cells, or a spreadsheet has saved them since."""
+def scores_loss(path: Path, *carried: str | None) -> str | None:
+    """Earlier scores are safe to lose unless they have gained cells, or a spreadsheet has saved them since.
+
+    `carried` names the table's columns that the new scores will have too.
+    """
     import polars as pl
 
-    scores = pl.scan_csv(path, infer_schema=False, glob=False)
+    from rarefind.detection.assessment import LIVE_COLUMNS, OWN_COLUMNS
+    from rarefind.frames.convert import plain_name
+
+    written = {*OWN_COLUMNS, *LIVE_COLUMNS}
+    written |= {plain_name(name + ending) for name in carried if name for ending in ("", " (table)")}
     try:
+        scores = _scanned(path)
         names = scores.collect_schema().names()
-        if not {"row", *SCORE_COLUMNS} <= set(names):
+        if not set(OWN_COLUMNS) <= set(names):
             return "something other than scores"
         for name in names:
-            if name not in ("row", id_column, f"{id_column} (table)", *SCORE_COLUMNS):
-                return f'scores with a column "{name}" that this model does not write'
+            if plain_name(name) not in written:
+                return f'scores with a column "{name}" that this run does not write'
         # A spreadsheet writes TRUE. Counting every column makes the reader notice a line with cells added.
-        is_as_written = pl.col("alert", "unknown").is_in(["true", "false"]).fill_null(False).all()
-        checks = scores.select(is_as_written, pl.exclude("alert", "unknown").count()).collect(engine="streaming")
+        is_as_written = pl.col("alert", "unknown").cast(pl.String).is_in(["true", "false"]).fill_null(False)
+        if "error" in names:
+            is_as_written |= pl.col("error").is_not_null()
+        checks = scores.select(is_as_written.all(), pl.exclude("alert", "unknown").count()).collect(engine="streaming")
     except pl.exceptions.PolarsError:
         return "something other than scores as they were written"
     if checks["alert"].item() and checks["unknown"].item():
         return None
     return "scores that were changed after they were written"
+
+
+def _scanned(path: Path) -> "pl.LazyFrame":
+    import polars as pl
+
+    with path.open("rb") as file:
+        start = file.read(len(PARQUET_START))
+    if start == PARQUET_START:
+        return pl.scan_parquet(path, glob=False)
+    if start.startswith(b"{"):
+        return pl.scan_ndjson(path, infer_schema_length=None)
+    return pl.scan_csv(path, infer_schema=False, glob=False)
 
 
 def _check_inputs(output: Path, inputs: Mapping[str, Path | None]) -> None:

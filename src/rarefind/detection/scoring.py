@@ -24,13 +24,17 @@ BlockFunction = Callable[[Model, np.ndarray], np.ndarray]
 def over_rows(model: Model, X: Any, function: BlockFunction) -> np.ndarray:
     """Encode a table, and join `function(model, view)` over blocks of its rows."""
     matrix = model.encoder.transform(X)
-    block_size = BLOCK_CELLS // (matrix.shape[1] + len(model.classes))
-    block_size = min(max(block_size, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS)
+    block_size = block_rows(model)
     if len(matrix) <= block_size:
         return _on_block(model, matrix, function, 0, len(matrix))
     blocks = map_blocks(_on_block, model, matrix, function, n_items=len(matrix), block_size=block_size, local=True)
     with serial_blas():
         return np.concatenate([result for _, result in blocks])
+
+
+def block_rows(model: Model) -> int:
+    n_rows = BLOCK_CELLS // (len(model.encoder.features_) + len(model.classes))
+    return min(max(n_rows, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS)
 
 
 def _on_block(model: Model, matrix: np.ndarray, function: BlockFunction, start: int, stop: int) -> np.ndarray:

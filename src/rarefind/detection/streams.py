@@ -1,7 +1,7 @@
 """Train on a file and score a file, of any size, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,19 +11,13 @@ import polars as pl
 from rarefind.compute.blocks import map_blocks
 from rarefind.compute.process import require_polars
 from rarefind.compute.progress import task
-from rarefind.detection.assessment import assess
-from rarefind.detection.detector import (
-    RareDetector,
-    alert_cut,
-    batch_findings,
-    check_threshold,
-    fit_on_sample,
-    refuse_broken,
-)
+from rarefind.detection.assessment import assess, carried
+from rarefind.detection.broken import batch_findings, refuse_broken
+from rarefind.detection.detector import RareDetector, alert_cut, check_threshold, fit_on_sample, new_encoder
 from rarefind.detection.model import Model
 from rarefind.detection.sample import Sample, sample_batches
 from rarefind.encoding.findings import Finding
-from rarefind.errors import InputError
+from rarefind.errors import InputError, option
 from rarefind.frames.convert import as_frame, find_columns, plain_name
 from rarefind.frames.formats import Format
 from rarefind.learning.labels import (
@@ -42,6 +36,7 @@ from rarefind.reading.table import Table, naming_damage, read_batches
 BATCH_BYTES = 2**24  # large enough to keep all threads busy, and small beside any machine's memory
 PIECE_CELLS = 2**21  # of a Parquet folder, for one thread or worker at a time; about a second's work
 FEWEST_PIECE_ROWS = 1024  # however wide the table, since each piece opens its file again
+HISTORY_OPTIONS = ("encoding", "decimal", "date_order")  # the others say where the scored table lies in its file
 
 
 def fit_file(detector: RareDetector, path: Path, target: str, **reading: Any) -> list[str]:
@@ -65,12 +60,18 @@ def fit_file(detector: RareDetector, path: Path, target: str, **reading: Any) ->
                 yield labels.split(batch.frame)
                 advance(len(batch.frame))
 
-    sample = sample_batches(batches(), rng)
+    encoder = new_encoder(detector)
+    if detector.entity is None and detector.time is None:
+        sample = sample_batches(batches(), rng)
+    else:  # a row's standing needs its entity's other rows, wherever they are in the file
+        frames, codes = zip(*batches(), strict=True)
+        whole = encoder.fit_standings(pl.concat(frames, how="diagonal_relaxed"))
+        sample = sample_batches([(whole, np.concatenate(codes))], rng)
     normal = [labels.names.find(name) or class_name(name) for name in detector.normal or ()]
     no_label = word_for_no_label(labels.counts, normal)
     if normal:
         detector.set_params(normal=normal)
-    fit_on_sample(detector, labels.with_classes(sample, no_label), rng)
+    fit_on_sample(detector, labels.with_classes(sample, no_label), rng, encoder)
     detector.model_.encoder.adopt_spellings(formats)
     return notes + gap_word_notes(labels.codes, no_label, normal)
 
@@ -104,6 +105,12 @@ class _LabelColumn:
         return sample.with_classes(np.array(classes, object), np.array(positions))
 
 
+class _Job(NamedTuple):
+    model: Model
+    cut: float
+    keep: list[str]
+
+
 class _Batch(NamedTuple):
     scored: pl.DataFrame
     notes: list[str]  # the reader's
@@ -119,11 +126,24 @@ class _Piece(NamedTuple):
 
 
 def score_file(
-    detector: RareDetector, path: str | Path, *, allow_broken: bool = False, **reading: Any
+    detector: RareDetector,
+    path: str | Path,
+    *,
+    keep: str | Sequence[str] = (),
+    history: Any = None,
+    allow_broken: bool = False,
+    **reading: Any,
 ) -> Iterator[Table]:
     """Yield `detector.assess` of each batch of a file, with `row` counted from 1, and the notes that are new.
 
     A folder of Parquet files is read and scored piece by piece, on threads or on a cluster's workers.
+
+    Parameters
+    ----------
+    keep : column names, optional
+        Columns of the file to put beside the scores, after the id.
+    history : table or path, optional
+        The earlier rows, for a detector with entities. The file's own rows may come in any order.
 
     Raises
     ------
@@ -134,11 +154,13 @@ def score_file(
     n_rows = 0
     said_notes: set[str] = set()
     said_findings: set[tuple[str, str]] = set()
+    job = _Job(detector.model_, alert_cut(detector), [keep] if isinstance(keep, str) else list(keep))
+    history, history_notes = load_history(job.model, history, reading)
     with task("Scoring") as advance:
-        for batch in _scored_batches(detector.model_, alert_cut(detector), as_location(path).expanduser(), reading):
+        for batch in _scored_batches(job, as_location(path).expanduser(), history, reading):
             if not (allow_broken or detector.allow_broken):
                 refuse_broken(batch.findings, file_row=n_rows + 1)
-            notes = [note for note in batch.notes if note not in said_notes]
+            notes = [note for note in history_notes + batch.notes if note not in said_notes]
             said_notes.update(notes)
             for finding in batch.findings:  # each batch would repeat it with other figures
                 if (finding.column, finding.kind) not in said_findings:
@@ -149,17 +171,55 @@ def score_file(
             advance(len(batch.scored))
 
 
-def _scored_batches(model: Model, cut: float, path: Path, reading: dict[str, Any]) -> Iterator[_Batch]:
-    pieces = _pieces(model, path.resolve()) if path.is_dir() and not reading.get("query") else []
+def load_history(model: Model, history: Any, reading: dict[str, Any]) -> tuple[pl.DataFrame | None, list[str]]:
+    """The earlier rows, from a table or a file, and the reader's notes. Of a file, only the needed columns are held."""
+    if history is None:
+        return None, []
+    encoder = model.encoder
+    if encoder.standings_ is None:
+        raise InputError(f"{option('history')} is for a model that was trained with {option('entity')}")
+    if not isinstance(history, str | Path):
+        return encoder.named(history), []
+    needed = {plain_name(source.name) for source in encoder.standings_.sources}
+    options = {name: value for name, value in reading.items() if name in HISTORY_OPTIONS}
+    frames = []
+    notes = []
+    for frame, new_notes in read_batches(history, like=encoder.spellings(), batch_bytes=BATCH_BYTES, **options):
+        frame = encoder.named(frame)
+        names = [name for name in frame.columns if plain_name(name) in needed]
+        frames.append(frame[names] if names else frame)  # another table is refused later, by its columns
+        notes += [f"in the history, {note}" for note in new_notes]
+    return pl.concat(frames, how="diagonal_relaxed"), notes
+
+
+def _scored_batches(job: _Job, path: Path, history: pl.DataFrame | None, reading: dict[str, Any]) -> Iterator[_Batch]:
+    encoder = job.model.encoder
+    is_in_pieces = path.is_dir() and not reading.get("query") and encoder.standings_ is None
+    pieces = _pieces(job.model, path.resolve()) if is_in_pieces else []
     if pieces:
-        blocks = map_blocks(
-            _score_piece, model, cut, pieces, n_items=len(pieces), block_size=1, description="Scoring files"
-        )
+        blocks = map_blocks(_score_piece, job, pieces, n_items=len(pieces), block_size=1, description="Scoring files")
         with naming_damage(path):
             yield from (batch for _, batch in blocks)
-    else:
-        for frame, notes in read_batches(path, like=model.encoder.spellings(), batch_bytes=BATCH_BYTES, **reading):
-            yield _Batch(assess(model, frame, cut), notes, batch_findings(model, frame))
+        return
+    notes: list[str] = []
+
+    def read() -> Iterator[pl.DataFrame]:
+        notes.clear()  # with entities, this is called twice
+        for batch in read_batches(path, like=encoder.spellings(), batch_bytes=BATCH_BYTES, **reading):
+            notes.extend(batch.notes)
+            yield encoder.named(batch.frame)
+
+    for frame in encoder.standings_.extend_pieces(read, history) if encoder.standings_ else read():
+        yield _scored(job, frame, notes.copy())
+        notes.clear()
+
+
+def _scored(job: _Job, frame: pl.DataFrame, notes: list[str]) -> _Batch:
+    scored = assess(job.model, frame, job.cut)
+    for column in carried(frame, find_columns(job.keep, frame.columns)):
+        if column.name not in scored.columns:
+            scored.insert_column(scored.get_column_index("class"), column)
+    return _Batch(scored, notes, batch_findings(job.model, frame))
 
 
 def _pieces(model: Model, folder: Path) -> list[_Piece]:
@@ -185,7 +245,7 @@ def _pieces(model: Model, folder: Path) -> list[_Piece]:
     return pieces
 
 
-def _score_piece(model: Model, cut: float, pieces: list[_Piece], position: int, _: int) -> _Batch:
+def _score_piece(job: _Job, pieces: list[_Piece], position: int, _: int) -> _Batch:
     piece = pieces[position]
     frame = as_frame(piece.file.scan().slice(piece.start, piece.n_rows).collect())
-    return _Batch(assess(model, frame, cut), [], batch_findings(model, frame))
+    return _scored(job, frame, [])

@@ -1,0 +1,1 @@
+"""Score rows over HTTP."""
