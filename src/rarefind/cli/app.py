@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from rarefind import __version__
-from rarefind.cli import add, demo, export, label, report, rules, score, settle, simulate, status, tell, train
+from rarefind.cli import add, demo, export, label, report, rules, score, serve, settle, simulate, status, tell, train
 from rarefind.cli import next as next_
 from rarefind.cli.console import printable, stderr
 from rarefind.errors import InputError, options_as_flags
@@ -28,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for module in (demo, simulate, add, label, next_, tell, settle, status, export, report, train, score, rules):
+for module in (demo, simulate, add, label, next_, tell, settle, status, export, report, train, score, serve, rules):
     name = module.__name__.rpartition(".")[2]
     summary = inspect.cleandoc(module.command.__doc__ or "").partition("\n")[0]  # typer would cut it short
     app.command(name, short_help=summary, context_settings=getattr(module, "SETTINGS", None))(module.command)
