@@ -11,7 +11,7 @@ from rarefind.encoding.display import shown_cells
 from rarefind.frames.sparse import is_sparse
 from rarefind.wording import listed, shortened
 
-NUMBER_CHARACTERS = 13  # as many as fit on one line of a cell
+MOST_DIGITS = 12  # that fit on one line of a cell; a number with more is rounded
 LISTED_NUMBERS = 4  # a longer vector is drawn
 SPARSE_ENTRIES = 40  # the largest of a row, which fill a few lines
 SHORT_CHARACTERS = 400  # of a text in a list, which fill three lines
@@ -31,7 +31,11 @@ def page_cells(cells: pl.Series, texts: list[str | None]) -> list[Json | None]:
         elif _is_vector(value):
             shown.append({"vector": value})
         elif isinstance(value, float):
-            shown.append({"text": text if len(text) <= NUMBER_CHARACTERS else rounded, "exact": text})
+            n_digits = sum(map(str.isdigit, text))
+            shown.append({"text": text if n_digits <= MOST_DIGITS else rounded, "exact": text})
+        elif isinstance(value, list) and all(isinstance(part, float) for part in value):
+            parts = shown_cells(pl.Series(value, dtype=pl.Float64)).fill_null("NaN")
+            shown.append({"text": ", ".join(parts)})
         else:
             shown.append({"text": text})
     return shown
