@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rarefind.encoding.display import shown_cells
+from rarefind.encoding.display import PHRASE_DIGITS
 from rarefind.frames.sparse import is_sparse
 from rarefind.wording import listed, shortened
 
@@ -22,20 +22,18 @@ Json = dict[str, Any]
 
 def page_cells(cells: pl.Series, texts: list[str | None]) -> list[Json | None]:
     """Each cell as its whole `text`, as a number's rounded `text` and its `exact` one, or as a `vector` to draw."""
+    is_vector = isinstance(cells.dtype, pl.List | pl.Array) and cells.dtype.inner.is_numeric()
     shown: list[Json | None] = []
-    for value, text, rounded in zip(cells.to_list(), texts, shown_cells(cells), strict=True):
+    for value, text in zip(cells.to_list(), texts, strict=True):
         if text is None:
             shown.append(None)
         elif is_sparse(cells.dtype):
             shown.append({"text": listed(text.split(", "), most=SPARSE_ENTRIES)})
-        elif _is_vector(value):
-            shown.append({"vector": value})
+        elif is_vector and value:
+            shown.append(_vector_cell(value))
         elif isinstance(value, float):
-            n_digits = sum(map(str.isdigit, text))
-            shown.append({"text": text if n_digits <= MOST_DIGITS else rounded, "exact": text})
-        elif isinstance(value, list) and all(isinstance(part, float) for part in value):
-            parts = shown_cells(pl.Series(value, dtype=pl.Float64)).fill_null("NaN")
-            shown.append({"text": ", ".join(parts)})
+            is_long = sum(map(str.isdigit, text)) > MOST_DIGITS
+            shown.append({"text": _for_reading(value) if is_long else text, "exact": text})
         else:
             shown.append({"text": text})
     return shown
@@ -57,12 +55,21 @@ def short_cell(shown: Json | None) -> Json | None:
     if "vector" not in shown:
         return shown | {"text": shortened(shown["text"], SHORT_CHARACTERS)}
     values = np.array(shown["vector"], float)
-    middle = np.median(values)
-    stretches = np.array_split(values, min(len(values), SHORT_VECTOR))
-    return {"vector": [float(stretch[np.abs(stretch - middle).argmax()]) for stretch in stretches]}
+    distances = np.nan_to_num(np.abs(values - np.nanmedian(values)), nan=-1)
+    stretches = np.array_split(np.arange(len(values)), min(len(values), SHORT_VECTOR))
+    return {"vector": [shown["vector"][stretch[distances[stretch].argmax()]] for stretch in stretches]}
 
 
-def _is_vector(value: object) -> bool:
-    if not isinstance(value, list) or len(value) <= LISTED_NUMBERS:
-        return False
-    return all(isinstance(part, int | float) and math.isfinite(part) for part in value)
+def _vector_cell(entries: list[Any]) -> Json:
+    """An entry that is not finite is a break in the line. With nothing else, there is no line to draw."""
+    values = np.array(entries, float).tolist()
+    if len(values) <= LISTED_NUMBERS or not any(map(math.isfinite, values)):
+        return {"text": f"[{listed(map(_for_reading, values))}]"}
+    return {"vector": [value if math.isfinite(value) else None for value in values]}
+
+
+def _for_reading(value: float) -> str:
+    """Six digits, or all those before the point unless that takes an exponent anyway."""
+    if 10**PHRASE_DIGITS <= abs(value) < 2**53:
+        return f"{value:.0f}"
+    return f"{value:.{PHRASE_DIGITS}g}"

@@ -48,14 +48,13 @@ class RowViews:
         names = list(dict.fromkeys([*self._picture_columns, *others]))
         matches = [name for name in names if plain_name(search) in plain_name(name)] if search else names
         texts = {finding.column: finding for finding in explanation.texts}
+        picked = project.rows(rows)
         columns = []
         for name in matches[:n_columns]:
-            column = self._column(rows, name)
+            column = self._column(rows, picked[name])
             column["unused"] = unused.get(name)
             if name in findings:
                 column |= _rarity(findings[name])
-            if name not in project.frame:
-                column["phrase"] = self._phrase(row, name)
             if name in texts and column["value"]:
                 column |= _wording(column["value"]["text"], texts[name])
             columns.append(column)
@@ -85,7 +84,8 @@ class RowViews:
 
     def cells(self, rows: Sequence[int], names: Sequence[str]) -> list[Json]:
         """Each row's number, its id, and these columns' cells in their short form."""
-        columns = {name: self._cells(rows, name) for name in names}
+        picked = self._project.rows(rows)
+        columns = {name: self._cells(rows, picked[name]) for name in names}
         briefs = []
         for i, (row, id) in enumerate(zip(rows, self._project.index.ids(rows), strict=True)):
             cells = [{"name": name, "value": short_cell(shown[i])} for name, shown in columns.items()]
@@ -108,7 +108,7 @@ class RowViews:
 
     @cached_property
     def _histograms(self) -> Histograms:
-        return Histograms(self._pool.frame.head(len(self._project.frame)), self._project.columns)
+        return Histograms(self._project.extended, self._project.columns)
 
     @cached_property
     def _picture_columns(self) -> list[str]:
@@ -130,31 +130,24 @@ class RowViews:
             return {"row": row + 1}
         return {"row": answer.row, "batch": self._project.batches[answer.batch - 1].name}
 
-    def _phrase(self, row: int, name: str) -> str | None:
-        phrases = self._pool.column(name).phrases(self._typed_cells([row], name))
-        return None if phrases is None else phrases.item()
-
-    def _typed_cells(self, rows: Sequence[int], name: str) -> pl.Series:
-        """The pool has the standings against an entity's history, which are not in the table."""
-        if name in self._project.frame:
-            return self._project.rows(rows)[name]
-        return self._pool.frame[name].gather(list(rows))
-
-    def _cells(self, rows: Sequence[int], name: str) -> list[Json | None]:
-        cells = self._typed_cells(rows, name)
-        if name not in self._project.frame:
+    def _cells(self, rows: Sequence[int], cells: pl.Series) -> list[Json | None]:
+        name = cells.name
+        if name not in self._project.frame:  # a standing against an entity's history
             return page_cells(cells, [None if value is None else rounded(value) for value in cells.fill_nan(None)])
         texts = cell_texts(self._project, rows, name)
         if name in self._picture_columns:
             return picture_cells(rows, self._picture_columns.index(name), texts)
         return page_cells(cells, texts)
 
-    def _column(self, rows: list[int], name: str) -> Json:
+    def _column(self, rows: list[int], cells: pl.Series) -> Json:
         """`rows` has the row, and then the closest labelled row if there is one."""
-        value, *other = self._cells(rows, name)
+        name = cells.name
+        value, *other = self._cells(rows, cells)
         column: Json = {"name": name, "value": value, "closest": other[0] if other else None}
+        if name not in self._project.frame and (phrases := self._pool.column(name).phrases(cells)) is not None:
+            column["phrase"] = phrases[0]
         if histogram := self._histograms[name]:
-            marks = histogram.place(self._typed_cells(rows, name)).tolist()
+            marks = histogram.place(cells).tolist()
             column["histogram"] = {
                 "counts": histogram.counts,
                 "ends": histogram.ends,

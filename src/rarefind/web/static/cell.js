@@ -11,14 +11,19 @@ const N_LANES = 3; // of a browser's six connections, so that pictures never hol
 const lanes = Array(N_LANES).fill(Promise.resolve());
 const drawings = new WeakMap();
 
-/** A vector as a line, from its least value to its greatest. */
+/** A vector as a line, from its least value to its greatest, with a break at each gap. */
 function vectorPlot(values) {
-  const least = values.reduce((a, b) => Math.min(a, b));
-  const span = values.reduce((a, b) => Math.max(a, b)) - least || 1;
-  const points = values.map((value, i) => `${i},${(1 - (value - least) / span).toFixed(3)}`).join(" ");
+  const known = values.filter((value) => value !== null);
+  const least = known.reduce((a, b) => Math.min(a, b));
+  const span = known.reduce((a, b) => Math.max(a, b)) - least || 1;
+  const steps = values.map((value, i) => {
+    if (value === null) return "";
+    const move = i === 0 || values[i - 1] === null ? "M" : "L";
+    return `${move}${i} ${(1 - (value - least) / span).toFixed(3)}`;
+  });
   const frame = { viewBox: `0 0 ${values.length - 1} 1`, preserveAspectRatio: "none" };
   const name = { role: "img", "aria-label": counted(values.length, "number") };
-  return shape("svg", { class: "vector", ...frame, ...name }, shape("polyline", { points }));
+  return shape("svg", { class: "vector", ...frame, ...name }, shape("path", { d: steps.join("") }));
 }
 
 async function draw(frame, { text, picture }, size) {
