@@ -1,7 +1,7 @@
 // The row under question, column by column.
 
 import { cell } from "./cell.js";
-import { byId, counted, element, figure } from "./dom.js";
+import { breakable, byId, counted, element, figure } from "./dom.js";
 import { histogram } from "./histogram.js";
 import { colourOf } from "./theme.js";
 
@@ -10,8 +10,6 @@ const OPEN_CHARACTERS = 300; // a longer text of the closest labelled row starts
 const MOST_SLOTS = 8; // listed; the others show their examples as tooltips
 
 const isWide = (column) => column.parts || column.value?.picture || column.value?.text?.length > NARROW_CHARACTERS;
-
-const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
 
 function markedText(parts) {
   const nodes = parts.map(({ text, mark, examples }) => {
