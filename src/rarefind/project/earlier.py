@@ -6,7 +6,7 @@ mark the old rows, and since most examples of a rare class are old, a detector w
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,9 +14,8 @@ import numpy as np
 import polars as pl
 
 from rarefind.frames.convert import plain_name
-from rarefind.frames.keys import row_keys
 from rarefind.project.batches import Batch, kept_sample, thinned
-from rarefind.project.records import Entry, KeptRow
+from rarefind.project.records import Entry
 from rarefind.project.retyping import columns_like
 from rarefind.project.store import Store
 
@@ -50,24 +49,17 @@ class EarlierRows:
         self._samples: dict[int, _Part] = {}
         self._parts: list[_Part] = []
         self.answers: list[Entry] = []
-        labelled = [answer for answer in answers if answer.label is not None]
-        kept_rows = store.kept_rows([answer.key or "" for answer in labelled]) if labelled else {}
-        for group, cells in _by_columns(labelled, kept_rows):
-            self.answers += group
-            self._parts.append(self._aligned(cells, self._empty_columns(group[0].batch)))
+        for (names, empty), lines in self._by_columns(answers).items():
+            self.answers += [answer for answer, _ in lines]
+            text = pl.DataFrame([cells for _, cells in lines], dict.fromkeys(names, pl.String), orient="row")
+            self._parts.append(self._aligned(text, empty))
         self.position = {answer.key: position for position, answer in enumerate(self.answers, len(like))}
 
     @cached_property
     def frame(self) -> pl.DataFrame:
-        """A sampled row that is labelled too, or is in two samples, is here once."""
-        parts = list(self._parts)
-        for batch in self._batches:
-            sample, lacking = self.sample(batch)
-            sample = thinned(sample, POOLED_ROWS // len(self._batches))
-            for part in parts:
-                sample = _without_copies(sample, part.frame, {*lacking, *part.lacking})
-            parts.append(_Part(sample, lacking))
-        return joined([self._like.clear(), *(part.frame for part in parts)])
+        """A sampled row may be a copy of a labelled one. The samples only show where the earlier rows lay."""
+        samples = [thinned(self.sample(batch).frame, POOLED_ROWS // len(self._batches)) for batch in self._batches]
+        return joined([self._like.clear(), *(part.frame for part in self._parts), *samples])
 
     @cached_property
     def labelled(self) -> pl.DataFrame:
@@ -81,10 +73,17 @@ class EarlierRows:
             self._samples[batch.number] = self._aligned(sample, [cells.name for cells in sample if not cells.count()])
         return self._samples[batch.number]
 
-    def _empty_columns(self, number: int) -> list[str]:
-        """A column that a whole batch left empty is as good as lacking."""
-        sampled = [batch for batch in self._batches if batch.number == number and batch.digest]
-        return self.sample(sampled[0]).lacking if sampled else []
+    def _by_columns(self, answers: Iterable[Entry]) -> dict[tuple[tuple, tuple], list[tuple[Entry, list]]]:
+        """The labels with their cells, by the columns that they have, and those that their whole batch left empty."""
+        labelled = {answer.key or "": answer for answer in answers if answer.label is not None}
+        empty = {batch.number: tuple(self.sample(batch).lacking) for batch in self._batches if batch.digest}
+        groups = defaultdict(list)
+        for key, kept in self._store.kept_rows(labelled).items():
+            if cells := json.loads(kept.cells or "{}"):
+                cells |= json.loads(kept.standings or "{}")
+                answer = labelled[key]
+                groups[tuple(cells), empty.get(answer.batch, ())].append((answer, list(cells.values())))
+        return groups
 
     def _aligned(self, frame: pl.DataFrame, empty: Collection[str]) -> _Part:
         """A column is lacking too if none of its cells is of the type that it has now."""
@@ -99,24 +98,3 @@ class EarlierRows:
 def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Frames with the same columns, whose numbers may differ in width, and whose categories may be plain text."""
     return pl.concat(frames, how="vertical_relaxed")
-
-
-def _by_columns(answers: list[Entry], kept_rows: Mapping[str, KeptRow]) -> Iterable[tuple[list[Entry], pl.DataFrame]]:
-    """The answers of one batch that have the same columns, with their cells as text."""
-    groups = defaultdict(list)
-    for answer in answers:
-        kept = kept_rows.get(answer.key or "")
-        if kept and kept.cells:
-            cells = json.loads(kept.cells) | json.loads(kept.standings or "{}")
-            groups[answer.batch, tuple(cells)].append((answer, list(cells.values())))
-    for (_, names), lines in groups.items():
-        if names:
-            frame = pl.DataFrame([cells for _, cells in lines], dict.fromkeys(names, pl.String), orient="row")
-            yield [answer for answer, _ in lines], frame
-
-
-def _without_copies(frame: pl.DataFrame, others: pl.DataFrame, lacking: Collection[str]) -> pl.DataFrame:
-    names = [name for name in frame.columns if name not in lacking]
-    if not (names and len(frame) and len(others)):
-        return frame
-    return frame.filter(~row_keys(frame[names]).is_in(row_keys(others[names]).implode()))
