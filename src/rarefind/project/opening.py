@@ -49,6 +49,7 @@ class Rows:
     notes: list[str] = field(default_factory=list)
     formats: dict[str, Format] = field(default_factory=dict)
     unparsed: dict[str, pl.DataFrame] = field(default_factory=dict)
+    written: dict[str, pl.Series] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.index = RowIndex(self.frame, None)
@@ -165,7 +166,7 @@ class Opener:
                 columns = next(read_batches(table, **reading)).frame.columns
             roles = self._roles_among(columns) if is_lenient and columns else self.roles
             loaded = load_table(table, text=columns_as_written(roles), **reading)
-        return Rows(loaded.frame, table, reading, loaded.notes, loaded.formats, loaded.unparsed)
+        return Rows(loaded.frame, table, reading, loaded.notes, loaded.formats, loaded.unparsed, loaded.written)
 
     def open(self, batch: Batch, rows: Rows) -> ProjectView:
         store = self.store
@@ -183,6 +184,7 @@ class Opener:
             keys=tuple if rows.file is None else partial(earlier_keys, rows.file, frame, layouts),
         )
         project.unparsed = rows.unparsed
+        project.written = rows.written
         project.formats = rows.formats
         if is_latest:
             now = {"reading": rows.reading, "layouts": layouts[::-1], "n_rows": len(frame)}

@@ -62,6 +62,8 @@ class ProjectView(Ledger):
         What is worth knowing about the batches, and is no cause for concern.
     unparsed : dict of column to DataFrame
         The `row` and `text` of the cells that were not of their column's type, and became gaps.
+    written : dict of column to Series
+        The file's own text of the columns that a reader would miss it in, such as "12%" and "$1,200".
     formats : dict of column to Format
         How the file wrote its numbers and dates.
     """
@@ -87,6 +89,7 @@ class ProjectView(Ledger):
         self.notes: list[str] = []
         self.remarks: list[str] = []
         self.unparsed: dict[str, pl.DataFrame] = {}
+        self.written: dict[str, pl.Series] = {}
         self.formats: dict[str, Format] = {}
         self.flagged = np.empty(0, np.intp)
         self.scored: dict[int, str] = {}
