@@ -73,10 +73,20 @@ def _choose_side(gains: np.ndarray, price: float, is_chosen: np.ndarray) -> None
         if below < least:
             least = below
             after_least = b + 1
-    takes_low = most > below - least
-    for b in range(1, len(gains)):
-        is_chosen[b] = b < after_most if takes_low else b >= after_least
+    first = after_least
+    stop = len(gains)
+    if most > below - least:
+        first = 1
+        stop = after_most
+    gain = max(most, below - least)
     is_chosen[0] = gains[0] > price
+    if is_chosen[0] and gain <= price:  # being empty says it all
+        stop = first
+    elif gains[0] < 0 and gain <= below + price:  # or being filled does
+        first = 1
+        stop = len(gains)
+    for b in range(first, stop):
+        is_chosen[b] = True
 
 
 @inner_kernel

@@ -46,8 +46,9 @@ class Writing(IntEnum):
 
 def columns_in(encoder: Encoder, names: list[str]) -> dict[str, Column]:
     """The columns that the detector reads, by their names in a table that has them."""
-    if names == array_names(len(encoder.columns_)):
-        by_name = dict(zip(names, encoder.columns_, strict=True))
+    fitted = encoder.table_names
+    if names == array_names(len(fitted)) and not set(names) & set(fitted):
+        by_name = dict(zip(names, encoder.columns_, strict=False))  # an entity's standings come last
     else:
         plain_names = set(map(plain_name, names))
         present = [column for column in encoder.columns_ if column.is_used and plain_name(column.name) in plain_names]

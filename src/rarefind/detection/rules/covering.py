@@ -21,7 +21,8 @@ MOST_CONDITIONS = 4
 MOST_RULES = 5  # for a class; more no longer read as its description
 BEAM = 4  # a wider one found no better rules on the design tables
 PRICE_SHARE = 0.003  # of a class's rows, which a condition has to be worth
-LEAST_PRICE = 0.75  # rows; so one row never earns a rule, and two are needed for each further condition
+LEAST_PRICE = 0.75  # rows; in a class of a dozen, a condition that saves one row makes the rule much safer
+RULE_PRICE = 2  # conditions; so a rule needs three rows
 LEAST_COST = 0.5  # of an unwanted row; cheaper ones would admit rules that are wrong twice as often as right
 TINY = 1e-6  # rows; above the rounding of a sum of weights
 
@@ -97,7 +98,7 @@ class Covering:
     def _extended(self, rules: list[tuple[Split, ...]]) -> list[tuple[Split, ...]]:
         while len(rules) < MOST_RULES:
             rows = self._uncovered(rules)
-            if self._draft((), rows).wanted <= 2 * self.price:
+            if self._draft((), rows).wanted <= (RULE_PRICE + 1) * self.price:
                 break
             best = self._best_rule(rows)
             if not self._is_worth_keeping(best):
@@ -127,7 +128,7 @@ class Covering:
         return draft.wanted - self.cost * draft.unwanted - self.price * len(draft.splits)
 
     def _is_worth_keeping(self, draft: Draft) -> bool:
-        return bool(draft.splits) and self._worth(draft) > self.price
+        return bool(draft.splits) and self._worth(draft) > RULE_PRICE * self.price
 
     def _best_rule(self, rows: np.ndarray, known: tuple[Split, ...] = ()) -> Draft:
         best = self._grown(rows)
@@ -151,7 +152,7 @@ class Covering:
                 for position in np.argsort(-gains, axis=None, kind="stable")[: 2 * BEAM].tolist():
                     child = subsets.added(*divmod(position, gains.shape[1]))
                     children.setdefault((child.wanted, child.unwanted), (gains.item(position), child, covered))
-            to_beat = max(self._worth(best), self.price) + self.price * (n_conditions + 1)
+            to_beat = max(self._worth(best), RULE_PRICE * self.price) + self.price * (n_conditions + 1)
             ranked = sorted(children.values(), key=lambda entry: -entry[0])
             hopeful = [(child, covered) for gain, child, covered in ranked if gain > 0 and child.wanted > to_beat]
             beam = [(child, self.table.covered(child.splits[-1:], covered)) for child, covered in hopeful[:BEAM]]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from rarefind.compute.progress import task
@@ -27,15 +26,17 @@ def rules_for_file(detector: RareDetector, path: Path, **reading: Any) -> tuple[
     notes: dict[str, None] = {}
     formats: dict[str, Format] = {}
 
-    def batches() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
-        with task("Scoring") as advance:
+    def read() -> Iterator[pl.DataFrame]:
+        with task("Reading the table") as advance:
             for batch in read_batches(path, like=model.encoder.spellings(), batch_bytes=BATCH_BYTES, **reading):
                 notes.update(dict.fromkeys(batch.notes))
                 formats.update(batch.formats)
-                yield batch.frame, detector.predict(batch.frame)
+                yield batch.frame
                 advance(len(batch.frame))
 
-    sample = sample_verdicts(model, batches())
+    standings = model.encoder.standings_
+    frames = standings.extend_pieces(read) if standings else read()
+    sample = sample_verdicts(model, ((frame, detector.predict(frame)) for frame in frames))
     writings: dict[str, Writing] = {}
     with naming_damage(path):  # once more, since the reader has turned $1,200 into 1200, and N/A into a gap
         source = open_source(File(path.expanduser(), ReadOptions(**reading)))

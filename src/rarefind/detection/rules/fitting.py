@@ -20,7 +20,7 @@ from rarefind.errors import InputError
 from rarefind.learning.folds import deal_folds
 
 N_FOLDS = 4  # one is held out; a rare class cannot spare more of its rows
-SLACK = 0.002  # of a class's rows, which a rounder threshold may cost
+SLACK = 0.005  # of a class's rows, which a rounder threshold may cost
 QUIET = 0  # the code of a row without an alert; the classes of interest follow
 
 Conditions = tuple[Condition, ...]

@@ -144,12 +144,12 @@ class _Writer:
     def _fill(self, name: str, *parts: Node | str) -> Node:
         own = _OWN_TEMPLATES.get(self.dialect, {})
         if name in own:
-            template = self._sqlglot.parse_one(own[name], read=self.dialect)
+            query = self._sqlglot.parse_one(f"SELECT {own[name]}", read=self.dialect)
         else:
-            template = self._sqlglot.parse_one(_TEMPLATES[name], read="duckdb")
-        for slot in list(template.find_all(self._exp.Column)):
+            query = self._sqlglot.parse_one(f"SELECT {_TEMPLATES[name]}", read="duckdb")
+        for slot in list(query.find_all(self._exp.Column)):
             slot.replace(self._exp.convert(parts["xyz".index(slot.name)], copy=True))
-        return template
+        return query.expressions[0].pop()
 
     def _column(self, name: str) -> Node:
         identifier = self._exp.to_identifier(name, quoted=True)
