@@ -4,9 +4,17 @@ import numpy as np
 import pytest
 
 from rarefind.kernels.simd.jit import read_only
-from rarefind.kernels.subsets import CYCLIC, MOST_NAMED, NAMED, ORDERED, best_subsets
+from rarefind.kernels.subsets import CYCLIC, MOST_NAMED, NAMED, ORDERED, best_subsets, bins_of
 
 N_BINS = 8
+
+
+@pytest.mark.parametrize("n_edges", [1, 2, 5, 256])
+def test_bins_agree_with_searchsorted(n_edges):
+    edges = np.arange(n_edges) - 0.5
+    values = np.array([*np.arange(-2, n_edges + 1, 0.5), np.inf, -np.inf])
+    expected = np.searchsorted(edges, values, "right") + 1
+    assert bins_of(read_only(np.append(values, np.nan)), edges).tolist() == [*expected, 0]
 
 
 def allowed_subsets(order):

@@ -12,6 +12,24 @@ MOST_NAMED = 4  # a longer list of values no longer reads as one condition
 
 
 @kernel
+def bins_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """One more than the number of sorted edges up to each value, and 0 for NaN.
+
+    All values take each step of the bisection together and without a branch, several times as fast as `searchsorted`.
+    """
+    bins = np.zeros(len(values), np.uint16)
+    n_left = len(edges)
+    while n_left > 1:
+        half = n_left // 2
+        for i in range(len(values)):
+            bins[i] += half * (edges[np.uint64(bins[i] + half)] <= values[i])
+        n_left -= half
+    for i in range(len(values)):
+        bins[i] = 0 if np.isnan(values[i]) else bins[i] + 1 + (edges[bins[i]] <= values[i])
+    return bins
+
+
+@kernel
 def best_subsets(
     bins: np.ndarray,
     rows: np.ndarray,

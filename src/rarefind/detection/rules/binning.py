@@ -13,7 +13,8 @@ from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.synonyms import respelled
 from rarefind.frames.gaps import GAP_WORDS
 from rarefind.frames.text import as_text, folded
-from rarefind.kernels.subsets import CYCLIC, NAMED, ORDERED
+from rarefind.kernels.simd.jit import read_only
+from rarefind.kernels.subsets import CYCLIC, NAMED, ORDERED, bins_of
 
 QUANTILES = 96  # of the classes together; a threshold is placed exactly once its rule is found
 FEWEST_QUANTILES = 5  # of one class: its extremes and quartiles
@@ -89,8 +90,7 @@ def _amounts(operand: NumberOf, readings: pl.Series, groups: list[np.ndarray]) -
             quantiles.append(own[np.arange(count) * (len(own) - 1) // (count - 1)])
     pivots = np.unique(np.concatenate([[0.0], *quantiles]))
     edges = np.union1d(pivots, np.nextafter(pivots, np.inf))
-    bins = np.searchsorted(edges, values, "right") + 1
-    bins[np.isnan(values)] = 0
+    bins = bins_of(read_only(values), edges)
 
     def condition(is_chosen: np.ndarray) -> Condition:
         takes_gaps = bool(is_chosen[0])
@@ -105,6 +105,9 @@ def _amounts(operand: NumberOf, readings: pl.Series, groups: list[np.ndarray]) -
 
 def _nameable(keys: pl.Series, groups: list[np.ndarray]) -> pl.Series:
     """The keys that are commonest in some class, or among the rows without an alert."""
+    distinct = keys.drop_nulls().unique()
+    if len(distinct) <= MOST_VALUES:
+        return distinct.sort()
     shares = [keys.gather(rows).rename("key").drop_nulls().value_counts(normalize=True) for rows in groups]
     ranked = pl.concat(shares).sort("proportion", "key", descending=True)
     return ranked["key"].unique(maintain_order=True).head(MOST_VALUES)
@@ -126,7 +129,7 @@ def _named(operand: Operand, readings: pl.Series, spellings: list[list[float] | 
 
 
 def _codes(operand: NumberOf, readings: pl.Series, groups: list[np.ndarray]) -> Binned:
-    codes = _nameable(readings, groups).to_list()
+    codes = _nameable(readings.fill_nan(None), groups).to_list()
     return _named(operand, readings, [[code] for code in codes], list(map(plain_number, codes)))
 
 

@@ -76,7 +76,7 @@ def _writing_of_numbers(text: pl.Series, decimal: str) -> Writing:
     odd = text.filter(~text.str.contains(_TIDY_NUMBER))
     if odd.is_empty():
         return Writing.TIDY
-    unread = blanked(odd.filter(NumberOf("", "anything").read(odd).is_null()), NO_VALUE_WORDS)
+    unread = blanked(odd.filter(NumberOf("", "anything").read(odd).is_nan()), NO_VALUE_WORDS)
     return Writing.FORMATTED if plausible_numbers(unread).count() else Writing.UNTIDY
 
 
@@ -135,7 +135,7 @@ def _are_number_codes(column: Category, cells: pl.Series) -> bool:
     elif cells.dtype.is_numeric():
         cells = cells.cast(pl.Float64).drop_nans().drop_nulls()
     numbers = NumberOf(cells.name, "anything").read(cells)
-    return not numbers.has_nulls() and bool(((numbers == numbers.round()) & (numbers.abs() < EXACT_INTEGERS)).all())
+    return bool(((numbers == numbers.round()) & (numbers.abs() < EXACT_INTEGERS)).all())
 
 
 def _number(cells: pl.Series, writing: Writing) -> NumberOf:
@@ -154,7 +154,7 @@ def _times(column: Date, cells: pl.Series, writing: Writing) -> list[Operand] | 
     if column.cell_kind == "time":
         return [TimeOf(name, "clock", "hour")]
     if not cells.dtype.is_temporal():
-        typical = NumberOf(name, "anything").read(cells).median()
+        typical = NumberOf(name, "anything").read(cells).drop_nans().median()
         if isinstance(typical, float) and typical < LEAST_TICKS:
             return reason
         if isinstance(typical, float):

@@ -24,17 +24,19 @@ class Condition:
 
     def holds(self, readings: pl.Series) -> np.ndarray:
         """For each row, given what the operand read."""
-        if self.test == "<":
-            passes = readings < self.values[0]
-        elif self.test == ">=":
-            passes = readings >= self.values[0]
+        if self.test == "word":
+            passes = readings.str.contains(word_pattern(str(self.values[0]))).to_numpy()
+        elif readings.dtype == pl.String:
+            passes = readings.is_in(self.values).to_numpy()
         elif self.test == "in":
-            passes = readings.is_in(pl.Series(self.values).cast(readings.dtype).implode())
-        elif self.test == "word":
-            passes = readings.str.contains(word_pattern(str(self.values[0])))
+            passes = np.isin(readings.to_numpy(), self.values)
+        elif self.test == "<":
+            passes = readings.to_numpy() < self.values[0]
+        elif self.test == ">=":
+            passes = readings.to_numpy() >= self.values[0]
         else:
-            passes = readings.is_null()
-        return passes.fill_null(False).to_numpy() != self.is_negated
+            passes = np.isnan(readings.to_numpy())
+        return passes != self.is_negated
 
     def __str__(self) -> str:
         name = self.operand.column

@@ -141,22 +141,37 @@ class Covering:
         root = self._draft((), rows)
         best = Draft((), 0.0, 0.0)
         beam = [(root, rows)]
-        for n_conditions in range(1, MOST_CONDITIONS + 1):
-            children: dict[tuple[float, float], tuple[float, Draft, np.ndarray]] = {}  # one for each pair of weights
+        while beam:
+            found = []
             for parent, covered in beam:
                 at_balance = min(parent.wanted / max(parent.unwanted, 1), self.cost)
                 subsets = self._subsets(parent.splits, covered, [np.sqrt(self.cost * at_balance), at_balance])
                 best = max(best, self._best_of(subsets), key=self._worth)
-                gains = _foil_gains(subsets, root)
-                gains[subsets.unwanted > parent.unwanted - TINY] = 0
-                for position in np.argsort(-gains, axis=None, kind="stable")[: 2 * BEAM].tolist():
-                    child = subsets.added(*divmod(position, gains.shape[1]))
-                    children.setdefault((child.wanted, child.unwanted), (gains.item(position), child, covered))
-            to_beat = max(self._worth(best), RULE_PRICE * self.price) + self.price * (n_conditions + 1)
-            ranked = sorted(children.values(), key=lambda entry: -entry[0])
-            hopeful = [(child, covered) for gain, child, covered in ranked if gain > 0 and child.wanted > to_beat]
-            beam = [(child, self.table.covered(child.splits[-1:], covered)) for child, covered in hopeful[:BEAM]]
+                if len(parent.splits) + 1 < MOST_CONDITIONS:
+                    found.append((parent, covered, subsets))
+            beam = self._next_beam(found, root, to_beat=max(self._worth(best), RULE_PRICE * self.price))
         return best
+
+    def _next_beam(
+        self, found: list[tuple[Draft, np.ndarray, Subsets]], root: Draft, to_beat: float
+    ) -> list[tuple[Draft, np.ndarray]]:
+        """The narrower rules with the greatest gain, and their rows, among those that one more condition could help."""
+        gains = []
+        for parent, _, subsets in found:
+            is_narrower = subsets.unwanted < parent.unwanted - TINY
+            could_win = subsets.wanted - self.price * (len(parent.splits) + 2) > to_beat
+            gains.append(np.where(is_narrower & could_win, _foil_gains(subsets, root), 0))
+        flat = np.ravel(gains)
+        beam: dict[tuple[float, float], tuple[Draft, np.ndarray]] = {}  # equal weights mean the same rows, as a rule
+        for position in np.argsort(-flat, kind="stable"):
+            if flat[position] <= 0 or len(beam) == BEAM:
+                break
+            which, cost, column = map(int, np.unravel_index(position, (len(gains), *gains[0].shape)))
+            _, covered, subsets = found[which]
+            child = subsets.added(cost, column)
+            if (child.wanted, child.unwanted) not in beam:
+                beam[child.wanted, child.unwanted] = (child, self.table.covered(child.splits[-1:], covered))
+        return list(beam.values())
 
     def _revised(self, draft: Draft, rows: np.ndarray) -> Draft:
         """Drop, replace or add one condition at a time, while that gains. Early ones were chosen without the later."""

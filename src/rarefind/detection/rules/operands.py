@@ -15,7 +15,7 @@ from rarefind.frames.text import as_text
 from rarefind.frames.zones import on_clock
 
 # The patterns mean the same to Rust, RE2, Java and PostgreSQL.
-NUMBER = r"^[ \t\r\n]*[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,3})?|inf|infinity)[ \t\r\n]*$"
+NUMBER = r"^([ \t\r\n]*[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,3})?[ \t\r\n]*|-?inf|-?infinity)$"
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
 _OFFSET = "(Z|[-+][0-9]{2}(:?[0-9]{2})?)$"
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -34,7 +34,7 @@ LAST_SECOND = 1e11  # a count beyond it is in another unit, or is no time
 
 @dataclass(frozen=True)
 class NumberOf:
-    """The column as doubles. NaN, and text that is not a number as a program writes it, are gaps."""
+    """The column as doubles, with NaN for a gap and for text that is not a number as a program writes it."""
 
     column: str
     stored: Literal["integer", "float", "anything"]
@@ -43,7 +43,7 @@ class NumberOf:
         if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             text = as_text(cells).str.to_lowercase()
             cells = without(text, ~text.str.contains(NUMBER)).str.strip_chars()
-        return cells.cast(pl.Float64).fill_nan(None)
+        return pl.Series(cells.cast(pl.Float64).to_numpy())
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ class TextOf:
 
     def read(self, cells: pl.Series) -> pl.Series:
         text = as_text(cells).fill_null("").str.strip_chars(self.padding)
-        return text.str.replace_many(ODD_CAPITALS).str.to_lowercase()
+        if self.stored == "anything":
+            text = text.str.replace_many(ODD_CAPITALS)
+        return text.str.to_lowercase()
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class TimeOf:
 
     def read(self, cells: pl.Series) -> pl.Series:
         if self.count is not None:
-            return self._of_count(self.count.read(cells))
+            return self._of_count(self.count.read(cells).to_numpy())
         if self.stored == "clock":
             text = as_text(cells)
             return without(text, ~text.str.contains(CLOCK)).str.head(2).cast(pl.Int8)
@@ -84,9 +86,9 @@ class TimeOf:
             return moments.dt.hour()
         return moments.dt.weekday() % STEPS["weekday"]
 
-    def _of_count(self, counts: pl.Series) -> pl.Series:
-        counts = without(counts, ~counts.is_between(0, LAST_SECOND * self.ticks))
-        steps = np.floor(counts.to_numpy() / (SECONDS[self.cycle] * self.ticks))  # polars would multiply by 1 / x
+    def _of_count(self, counts: np.ndarray) -> pl.Series:
+        counts = np.where((counts >= 0) & (counts <= LAST_SECOND * self.ticks), counts, np.nan)
+        steps = np.floor(counts / (SECONDS[self.cycle] * self.ticks))
         if self.cycle == "weekday":
             steps += EPOCH_WEEKDAY
         return pl.Series(steps % STEPS[self.cycle], nan_to_null=True).cast(pl.Int8)

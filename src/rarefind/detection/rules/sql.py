@@ -57,7 +57,7 @@ _OWN_TEMPLATES = {
         "padding": "CHAR(32, 9, 10, 13, 160)",
         # Beside a number, SQLite turns text into one only if all of it is one. CAST alone makes 0 of "N/A".
         "number": "CASE WHEN CAST(x AS NUM) = x THEN CAST(x AS REAL) END",
-        "infinity": "CASE LOWER(TRIM(x)) WHEN 'inf' THEN 9e999 WHEN 'infinity' THEN 9e999 "
+        "infinity": "CASE LOWER(x) WHEN 'inf' THEN 9e999 WHEN 'infinity' THEN 9e999 "
         "WHEN '-inf' THEN -9e999 WHEN '-infinity' THEN -9e999 END",
         "glob": "x GLOB y",
         "has word": "' ' || x || ' ' GLOB y",
@@ -123,7 +123,10 @@ class _Writer:
         test = self._test(condition)
         if condition.is_negated:
             test = self._exp.Not(this=self._fill("false unless", test))
-        return test.sql(self.dialect)
+        written = test.sql(self.dialect)
+        if self.dialect == "spark" and "${" not in condition.operand.column:
+            return written.replace("${", "$\\{")  # it would put a variable in place of ${env:HOME}, even in a literal
+        return written
 
     def _test(self, condition: Condition) -> Node:
         operand = condition.operand
