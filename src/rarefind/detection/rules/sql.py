@@ -172,6 +172,8 @@ class _Writer:
         if operand.stored == "anything":
             text = self._exp.Lower(this=self._fill("text", column))
             return self._if_written_as(NUMBER, text, self._fill("double", text))
+        if self.dialect in ("spark", "snowflake"):  # beside a whole number, they would read the text 1.5 as one too
+            column = self._fill("double", column)
         if operand.stored == "float" and minds_nan:
             return self._fill("without nan", column)
         return column
