@@ -20,7 +20,8 @@ from rarefind.errors import InputError
 
 sqlglot = pytest.importorskip("sqlglot")
 
-PIECES = [*"aAiIkKİı\u212aéÉßẞΣσςжЖǅ中😀 \t\n\xa0'\"`\\%_*?[]$:;.,-(){}01", "--", "/*", "${env:home}", "N/A", "null", "ß'--"]
+PIECES = [*"aAiIkKİı\u212aéÉßẞΣσςжЖǅ中😀 \t\n\xa0'\"`\\%_*?[]$:;.,-(){}01"]
+PIECES += ["--", "/*", "${env:home}", "N/A", "null", "ß'--"]
 texts = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
 names = st.sampled_from(["select", "false", "x", "y", "utc", "1st", "a.b", "'); DROP TABLE t; --"]) | texts.filter(bool)
 FLOATS = [0.0, -0.0, 0.1, 0.7, 1.0, 2.5, -3.0, 1e-7, 1e18, 1e30, float("inf"), -float("inf"), float("nan")]
