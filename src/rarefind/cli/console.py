@@ -46,18 +46,22 @@ def warnings_as_notes() -> Iterator[None]:
 
 def print_roles(n_rows: int, columns: Sequence["Column"]) -> None:
     """Report the guessed column roles: a few names for each role in use, then for each reason to leave one out."""
-    stderr.print(f"{n_rows:,} rows and {len(columns):,} columns")
+    from rarefind.encoding.entities.suggestion import entity_suggestions
+
+    n_own = sum(not column.is_added for column in columns)
+    stderr.print(f"{n_rows:,} rows and {n_own:,} columns")
     used = defaultdict(list)
     left_out = defaultdict(list)
     for column in columns:
         if column.is_used:
             used[column.role].append(column.name)
-        else:
+        elif not column.is_added:
             left_out[f"left out as {column.role} ({column.reason})"].append(column.name)
     for heading, names in (used | left_out).items():
         stderr.print(printable(f"  {heading}: {listed(names)}"))
     if prose := [column.name for column in columns if column.role == "text" and column.is_text]:
         print_notes([f"the prose in {listed(prose)} is read by its words; --embed reads it by meaning"])
+    print_notes(entity_suggestions(columns))
 
 
 def print_rows(

@@ -79,8 +79,8 @@ def _collect_and_refine(discovery: "Discovery", truth: "np.ndarray") -> None:
 
 
 def _verify(discovery: "Discovery", truth: "np.ndarray") -> "RareDetector":
+    from rarefind.detection.quality_text import summary
     from rarefind.project.summary import size_range
-    from rarefind.report.quality import summary
 
     with progress_bars():
         for row in discovery.ask(N_VERIFIED, goal="verify"):

@@ -36,8 +36,10 @@ def leak_warnings(
 ) -> list[str]:
     """A message for each suspect column, given the labelled rows, their codes and each class's role."""
     features = defaultdict(list)
+    own_names = set(encoder.table_names)  # a standing is made from cells alone, and cannot hold the answer
     for position, feature in enumerate(encoder.features_):
-        features[feature.column].append(position)
+        if feature.column in own_names:
+            features[feature.column].append(position)
     found = {name: "is named like an earlier model's output" for name in features if plain_name(name) in OWN_OUTPUTS}
 
     sides = is_interest[codes], ~is_interest[codes]

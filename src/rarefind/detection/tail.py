@@ -42,15 +42,16 @@ class Tail:
     def extend(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with its standing columns, in place of any that it has. Its rows join the history."""
         events = self.standings.events(frame)
-        values = np.empty((len(self.standings.columns), len(frame)), np.float32)
+        found = []
         is_late = np.zeros(len(frame), bool)
         for entity, store in self._stores.items():
             earlier = store.rows_of(events)
-            timeline = self.standings.measure(np.concatenate([earlier, events]), entity, len(earlier), values)
+            values, timeline = self.standings.measure(np.concatenate([earlier, events]), entity)
+            found.append(values[len(earlier) :])
             is_late[_late_rows(timeline, n_old=len(earlier))] = True
         self._keep(events)
-        self.n_late += np.count_nonzero(is_late)
-        return self.standings.joined(frame, values)
+        self.n_late += int(is_late.sum())
+        return self.standings.joined(frame, np.hstack(found))
 
     def passed_to(self, standings: Standings) -> "Tail | None":
         """The same history for another model's standings; None if those read a column that this has not kept."""
@@ -107,7 +108,8 @@ class _Store:
         for entities, kept in self.runs:
             starts = entities.searchsorted(wanted)
             sizes = entities.searchsorted(wanted, "right") - starts
-            found.append(kept[np.repeat(starts + sizes - np.cumsum(sizes), sizes) + np.arange(sizes.sum())])
+            if n_rows := sizes.sum():
+                found.append(kept[(starts + sizes - sizes.cumsum()).repeat(sizes) + np.arange(n_rows)])
         return np.concatenate(found)
 
 

@@ -140,7 +140,7 @@ def find_entity(encoder: Encoder, frame: pl.DataFrame, is_positive: np.ndarray) 
     entities = []
     for column, cells in zip(encoder.columns_, frame, strict=True):
         is_set = column.name == encoder.id_column_ or column.role == "entity"
-        is_named = column.role != "history" and (CODE_NAME.search(column.name) or ENTITY_NAME.search(column.name))
+        is_named = not column.is_added and (CODE_NAME.search(column.name) or ENTITY_NAME.search(column.name))
         if not (is_set or is_named):
             continue
         if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Categorical, pl.Enum)):

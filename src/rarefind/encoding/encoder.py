@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
 from rarefind.encoding.checks import check_table
+from rarefind.encoding.entities.suggestion import suggest_entity
 from rarefind.encoding.findings import MIN_COMPARED, Finding
 from rarefind.encoding.fitting import ColumnFit, fit_columns, fixed_scales, guess_id
 from rarefind.encoding.kinds.embedded import EmbeddedText
@@ -114,7 +115,7 @@ class Encoder:
         if self.standings_ is None and (entities := find_columns(self.entity, frame.columns)):
             from rarefind.encoding.entities.choosing import fit_standings
 
-            [time] = find_columns(self.time, frame.columns) or [None]
+            time = next(iter(find_columns(self.time, frame.columns)), None)
             self.standings_ = fit_standings(frame, list(dict.fromkeys(entities)), time, self._roles(frame.columns))
         if self.standings_ is None and self.time is not None:
             raise InputError(
@@ -145,8 +146,7 @@ class Encoder:
     @property
     def table_names(self) -> list[str]:
         """The names of the fitted table's own columns."""
-        added = self.standings_.names if self.standings_ else []
-        return [column.name for column in self.columns_ if column.name not in added]
+        return [column.name for column in self.columns_ if not column.is_added]
 
     def fit(self, data: Any, *, unbroken: pl.DataFrame | None = None) -> Self:
         """Guess each column's role and learn its scale. Fails if there is no row, or no column that varies.
@@ -167,6 +167,8 @@ class Encoder:
         if (name := model_name(self.embed)) is not None:
             fits = _with_embeddings(fits, name, self.embed_cache)
         columns = [fit.column for fit in fits]
+        if self.standings_ is None:
+            suggest_entity(columns)
         scales = [scale for fit in fits for scale in fit.scales]
         state = EncoderState(columns, scales, _gap_groups(fits), guess_id(columns, roles))
         self._adopt(state)
@@ -222,7 +224,11 @@ class Encoder:
         table = data if is_number_array(data) else as_frame(data)
         if len(table) < MIN_COMPARED:
             return []
-        return check_table(self.with_standings(table), self._reader, self._layout.scales)
+        if self.standings_ is None:
+            return check_table(table, self._reader, self._layout.scales)
+        frame = self.named(table)
+        frame = self.standings_.extend(frame, frame.clear())
+        return check_table(frame, self._reader, self._layout.scales) + self.standings_.check(frame)
 
     def cells_in_use(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
         """The frame's cells for each column in use, by its fitted name."""

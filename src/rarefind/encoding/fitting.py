@@ -115,7 +115,7 @@ def _fit_scales(column: Column, cells: pl.Series) -> ColumnFit:
                 gaps = _note_gaps(column, is_gap)
         scales.append(_scale_of(part, values))
     if not (any(scales) or gaps or any(part.levels for part in parts)):
-        return _left_out(Column(column.name, "constant", "the same in every row"))
+        return _left_out(Column(column.name, "constant", "the same in every row", is_added=column.is_added))
     return ColumnFit(column, scales, gaps)
 
 

@@ -10,6 +10,16 @@ from rarefind.kernels.simd.jit import inner_kernel, kernel
 
 
 @kernel
+def group_positions(keys: np.ndarray) -> np.ndarray:
+    """How many rows of its group come before each row."""
+    positions = np.zeros(len(keys), np.int32)
+    for i in range(1, len(keys)):
+        if keys[i] == keys[i - 1]:
+            positions[i] = positions[i - 1] + 1
+    return positions
+
+
+@kernel
 def first_copies(events: np.ndarray, order: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """For each place in `order`, the place of the first copy of its row among the last `depth` different rows.
 
@@ -113,7 +123,7 @@ def running_highest(values: np.ndarray, depth: np.ndarray) -> np.ndarray:
 @kernel
 def running_counts(times: np.ndarray, depth: np.ndarray, window: float) -> np.ndarray:
     """How many of the earlier rows are less than `window` older."""
-    counts = np.empty(len(times), np.float32)
+    counts = np.empty(len(times), np.int32)
     start = 0
     for i in range(len(times)):
         start = max(start, i - depth[i])
@@ -124,23 +134,27 @@ def running_counts(times: np.ndarray, depth: np.ndarray, window: float) -> np.nd
 
 
 @kernel
-def running_newness(values: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """0 for a value that an earlier row has; for another, the earlier rows for each different value that they have."""
+def running_newness(values: np.ndarray, depth: np.ndarray, n_recent: np.ndarray) -> np.ndarray:
+    """0 for a value that an old row has; for another, the old rows over the different values of all earlier rows.
+
+    The old rows are the earlier ones but for the last `n_recent`.
+    """
     newness = np.full(len(values), np.nan, np.float32)
     is_latest = np.zeros(len(values), np.bool_)  # with its value, so far
     for i in range(len(values)):
         if np.isnan(values[i]):
             continue
-        n_filled = 0
+        n_old = 0
         n_values = 0
         is_known = False
         for j in range(i - depth[i], i):
-            n_filled += not np.isnan(values[j])
-            n_values += is_latest[j]
+            is_old = j < i - n_recent[i]
             is_same = values[j] == values[i]
-            is_known |= is_same
+            n_old += is_old & (not np.isnan(values[j]))
+            n_values += is_latest[j]
+            is_known |= is_old & is_same
             is_latest[j] &= not is_same
         is_latest[i] = True
-        if n_filled:
-            newness[i] = 0 if is_known else n_filled / n_values
+        if n_old:
+            newness[i] = 0 if is_known else n_old / n_values
     return newness

@@ -3,21 +3,24 @@
 import re
 import warnings
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import Candidate
-from rarefind.encoding.entities.events import DEPTH, TIME, Key, Moment, Timeline
-from rarefind.encoding.entities.measures import FEWEST_EARLIER
+from rarefind.encoding.entities.events import DEPTH, TIME, Key, Moment, Timeline, read_events
+from rarefind.encoding.entities.measures import FEWEST_EARLIER, are_short
 from rarefind.encoding.entities.standings import Standings
 from rarefind.encoding.fitting import ColumnFit, fit_columns, guess_id
 from rarefind.encoding.kinds.category import Category
-from rarefind.encoding.kinds.date import Date, are_written_as_numbers
+from rarefind.encoding.kinds.date import DAY, Date, are_written_as_numbers
 from rarefind.encoding.kinds.number import Number
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.kinds.standing import Standing
+from rarefind.encoding.readings import ColumnReader
 from rarefind.errors import InputError, option
+from rarefind.frames.mixing import mix, number_bits
 from rarefind.frames.name_patterns import CLOCK_NAME, TIME_NAME
 from rarefind.kernels.windows import running_quartiles
 from rarefind.wording import listed
@@ -25,11 +28,20 @@ from rarefind.wording import listed
 SAMPLE_ROWS = 50_000  # of whole entities; their pauses and spreads are then known to about a percent
 HEAD_ROWS = 5000  # ample to see that a column counts the rows
 MOST_COMPARED = 8  # columns of numbers, and as many of categories; each adds features that discovery has to search
-WINDOW_QUANTILES = (0.1, 0.9)  # of the pauses: a second row is rare in the short window, and usual in the long one
+PAUSE_QUANTILES = (0.1, 0.5, 0.9)  # a second row is rare in the short window, and usual in the long one
+WINDOW_MARGIN = 4  # between a window and the typical pause; with rows at a fixed beat, jitter would decide the count
 ROUND_SECONDS = (1, 10, 60, 600, 3600, 6 * 3600, 86_400, 3 * 86_400, 7 * 86_400, 30 * 86_400, 90 * 86_400, 365 * 86_400)
 POSITIVE = 0.95  # of a column's values, if ratios are to mean something; the rest may be refunds
 WIDE = 0.1  # a typical deviation of this share of the usual value is better told as a ratio
 _ID_ENDING = re.compile(r"(?i:[\W_]+(id|no|nr|number|key|code|name|uuid))$|(?<=[a-z])I[dD]$")
+
+
+class TimeScales(NamedTuple):
+    """Two windows, and the typical pause between an entity's rows."""
+
+    short: float
+    typical: float
+    long: float
 
 
 def fit_standings(frame: pl.DataFrame, entities: list[str], time: str | None, roles: dict[str, str]) -> Standings:
@@ -37,51 +49,49 @@ def fit_standings(frame: pl.DataFrame, entities: list[str], time: str | None, ro
     if time in entities:
         raise InputError(f'column "{time}" cannot be both the entity and the time')
     keys = [Key(name, "entity", "") for name in entities]
-    sample = _whole_entities(frame, keys[0])
-    fits = _guessed(sample, frame, roles | dict.fromkeys(entities, "category"))
-    clock = _time_column(sample, time or _guess_time(fits, sample, entities))
+    samples = [_whole_entities(frame, key) for key in keys]
+    fits = _guessed(samples[0], frame, roles | dict.fromkeys(entities, "category"))
+    clock = _time_column(samples[0], time or _guess_time(fits, samples[0], entities))
     fits = [fit for fit in fits if fit.column.name not in (*entities, clock.name)]
-    amounts = [replace(fit.column, marks_unparsed=False) for fit in fits if _is_amount(fit)]
+    amounts = [_amount_column(fit.column) for fit in fits if _is_amount(fit)]
     categories = [fit.column for fit in fits if _is_category(fit)]
-    partners = [
-        column.name
-        for column in categories
-        if isinstance(column, Category) and column.is_recurring_id and column.name not in roles
-    ]
-    categories.sort(key=lambda column: column.name not in partners)
+    categories = sorted(categories, key=lambda column: (not _is_id(column), column.name))[:MOST_COMPARED]
+    partners = [column.name for column in categories if _is_id(column) and column.name not in roles]
     compared = [Key(column.name, "key", "", gap_share=column.gap_share, ignores_case=True) for column in categories]
     id_name = guess_id([fit.column for fit in fits], roles)
     if id_name is None or id_name in (*entities, clock.name):
         id_name = ""  # no table has this column, so every row's id is a gap
-    row_id = Key(id_name, "key", "", gap_share=1.0)
-    draft = Standings([clock, row_id, *keys, *compared[:MOST_COMPARED], *amounts], [], partners, 0.0, 0.0)
+    sources = [clock, Key(id_name, "key", "", gap_share=1.0), *keys, *compared, *amounts]
 
     columns = []
     short_shares = []
-    for key, noun in zip(keys, _nouns(entities), strict=True):
-        events = draft.events(sample if key is keys[0] else _whole_entities(frame, key))
-        timeline = Timeline.of(events, draft.sources.index(key))
-        template = Standing("", "history", "", entity=key.name, noun=noun, is_dated=isinstance(clock, Moment))
-        columns += _standings_of(template, draft.sources, events[timeline.rows], timeline.n_earlier)
-        short_shares.append(1 - np.count_nonzero(timeline.n_earlier >= FEWEST_EARLIER) / len(events))
+    for key, noun, sample in zip(keys, _nouns(entities), samples, strict=True):
+        events = read_events(ColumnReader(sources), sample)
+        timeline = Timeline.of(events, sources.index(key))
+        is_dated = isinstance(clock, Moment)
+        template = Standing("", "history", "", is_added=True, entity=key.name, noun=noun, is_dated=is_dated)
+        columns += _standings_of(template, sources, events[timeline.rows], timeline.n_earlier)
+        short_shares.append(float(are_short(timeline, len(events)).mean()))
     if taken := [column.name for column in columns if column.name in frame.columns]:
         raise InputError(f'the table has a column "{taken[0]}", which is the name of a standing; rename it or drop it')
     used = {column.source for column in columns}
-    sources = [source for source in draft.sources if source not in amounts or source.name in used]
-    times = clock.read(frame[clock.name])[0].to_numpy()
-    return Standings(sources, columns, partners, float(times[np.isfinite(times)].min()), float(short_shares[0]))
+    sources = [source for source in sources if source not in amounts or source.name in used]
+    start = float(np.nanmin(read_events(ColumnReader([clock]), frame)))
+    return Standings(sources, columns, partners, start, short_shares[0])
 
 
 def _whole_entities(frame: pl.DataFrame, entity: Key) -> pl.DataFrame:
     """All the rows of some entities; or the first of them, if a few entities have very many."""
     keys = entity.read(frame[entity.name])[0].to_numpy()
-    filled = keys[~np.isnan(keys)]
-    if not len(filled):
+    is_filled = ~np.isnan(keys)
+    if not is_filled.any():
         raise InputError(f'column "{entity.name}" is empty, so it names no entity')
     if len(frame) <= 4 * SAMPLE_ROWS:
         return frame
-    place = min(SAMPLE_ROWS, len(filled) - 1)
-    return frame.filter(keys <= np.partition(filled, place)[place]).head(4 * SAMPLE_ROWS)
+    draws = mix(number_bits(keys))
+    place = min(SAMPLE_ROWS, int(is_filled.sum()) - 1)
+    is_drawn = draws <= np.partition(draws[is_filled], place)[place]
+    return frame.filter(is_drawn & is_filled).head(4 * SAMPLE_ROWS)
 
 
 def _guessed(sample: pl.DataFrame, frame: pl.DataFrame, roles: dict[str, str]) -> list[ColumnFit]:
@@ -112,7 +122,8 @@ def _time_column(sample: pl.DataFrame, name: str) -> Column:
     column: Moment | Number
     if dtype in (pl.Datetime, pl.Date) or are_written_as_numbers(candidate):
         column = Moment(name, "date", "", cycles=["hour"], cell_kind="" if dtype.is_numeric() else "date")
-        column.written_as = {"zone": "UTC"}
+        if getattr(dtype, "time_zone", None) or candidate.spelling.zone:
+            column.written_as = {"zone": "UTC"}
     else:
         column = Number(name, "duration" if dtype == pl.Duration else "number", "")
     column.adopt_spelling(candidate.spelling)
@@ -125,6 +136,15 @@ def _is_amount(fit: ColumnFit) -> bool:
 
 def _is_category(fit: ColumnFit) -> bool:
     return isinstance(fit.column, Category | Number) and not _is_amount(fit)
+
+
+def _is_id(column: Column) -> bool:
+    return isinstance(column, Category) and column.is_recurring_id
+
+
+def _amount_column(column: Column) -> Column:
+    """A word among the numbers is just a gap here."""
+    return replace(column, marks_unparsed=False) if isinstance(column, Number) else column
 
 
 def _nouns(entities: list[str]) -> list[str]:
@@ -143,12 +163,14 @@ def _standings_of(
             f"{option('entity')} takes a column whose values recur, such as a customer's id"
         )
     columns = _of_amounts(template, sources, events, n_earlier)
-    columns += _of_times(replace(template, source=sources[TIME].name), events[:, TIME], n_earlier)
+    scales = _time_scales(events[:, TIME], n_earlier, template.is_dated)
+    columns += _of_times(replace(template, source=sources[TIME].name), scales)
+    template = replace(template, measure="new", size=scales.typical)
     for source in sources[2:]:
         if isinstance(source, Key) and source.name != template.entity:
             name = f"{source.name} is new for {template.noun}"
-            reason = f"0 if one of the {template.noun}'s last {DEPTH} rows has it, and else their rows for each value"
-            columns.append(replace(template, name=name, reason=reason, measure="new", source=source.name))
+            reason = f"0 if it is usual in the {template.noun}'s last {DEPTH} rows; higher where those had few values"
+            columns.append(replace(template, name=name, reason=reason, source=source.name))
     return columns
 
 
@@ -169,7 +191,8 @@ def _of_amounts(template: Standing, sources: list[Column], events: np.ndarray, n
         unexplained = deviations.mean() / max(np.abs(values - np.median(values)).mean(), spread * 1e-9)
         is_ratio = np.mean(values > 0) >= POSITIVE and spread >= WIDE * np.median(usual)
         found.append((unexplained, source.name, _of_amount(replace(template, source=source.name), spread, is_ratio)))
-    return [column for _, _, columns in sorted(found)[:MOST_COMPARED] for column in columns]
+    chosen = {name: columns for _, name, columns in sorted(found)[:MOST_COMPARED]}
+    return [column for name in sorted(chosen) for column in chosen[name]]
 
 
 def _of_amount(template: Standing, spread: float, is_ratio: bool) -> list[Standing]:
@@ -184,15 +207,23 @@ def _of_amount(template: Standing, spread: float, is_ratio: bool) -> list[Standi
     ]
 
 
-def _of_times(template: Standing, times: np.ndarray, n_earlier: np.ndarray) -> list[Standing]:
+def _time_scales(times: np.ndarray, n_earlier: np.ndarray, is_dated: bool) -> TimeScales:
     pauses = np.diff(times)[n_earlier[1:] > 0]
     pauses = pauses[pauses > 0]
     if not len(pauses):
         pauses = np.ones(1)
+    brief, typical, long = np.quantile(pauses, PAUSE_QUANTILES).tolist()
+    tick = next((tick for tick in (DAY if is_dated else 1, 1) if not (pauses % tick).any()), 0)
+    short = max(min(brief, typical / WINDOW_MARGIN), tick)
+    return TimeScales(_round(short, is_dated), typical, _round(max(long, typical * WINDOW_MARGIN), is_dated))
+
+
+def _of_times(template: Standing, scales: TimeScales) -> list[Standing]:
     unit = "seconds" if template.is_dated else template.source
     name = f"{unit} since {template.noun}'s last row"
-    columns = [replace(template, name=name, reason="a pause", measure="pause", size=float(np.median(pauses)))]
-    for window in sorted({_round(pause, template.is_dated) for pause in np.quantile(pauses, WINDOW_QUANTILES)}):
+    reason = f"typically {template.span(scales.typical)}"
+    columns = [replace(template, name=name, reason=reason, measure="pause", size=scales.typical)]
+    for window in sorted({scales.short, scales.long}):
         name = f"{template.noun}'s other rows within {template.span(window)}"
         columns.append(replace(template, name=name, reason=f"up to {DEPTH}", measure="count", size=window))
     return columns

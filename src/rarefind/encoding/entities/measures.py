@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rarefind.encoding.entities.events import DEPTH
+from rarefind.encoding.entities.events import DEPTH, Timeline
 from rarefind.encoding.kinds.standing import Standing
 from rarefind.kernels.windows import running_counts, running_highest, running_newness, running_quartiles
 
@@ -12,15 +12,15 @@ PRIOR_ROWS = 8  # the weight of the typical spread against an entity's own, whic
 LARGEST = 1e30  # fits a float32
 
 
-def measured(standing: Standing, values: np.ndarray, n_earlier: np.ndarray) -> np.ndarray:
+def measured(standing: Standing, values: np.ndarray, times: np.ndarray, n_earlier: np.ndarray) -> np.ndarray:
     """The measure for each row of a timeline, given its source column; NaN where there is nothing to compare with."""
     depth = np.minimum(n_earlier, DEPTH)
     if standing.measure == "pause":
-        return np.where(depth > 0, np.diff(values, prepend=np.nan), np.nan)
+        return np.where(depth > 0, times - times[np.arange(-1, len(times) - 1)], np.nan)
     if standing.measure == "count":
-        return running_counts(values, depth, standing.size)
+        return running_counts(times, depth, standing.size)
     if standing.measure == "new":
-        return running_newness(values, depth)
+        return running_newness(values, depth, running_counts(times, depth, standing.size))
     usual, quartile_range, n_values = running_quartiles(values, depth)
     usual[n_values < FEWEST_EARLIER] = np.nan
     with np.errstate(over="ignore", invalid="ignore"):
@@ -31,4 +31,12 @@ def measured(standing: Standing, values: np.ndarray, n_earlier: np.ndarray) -> n
             if standing.measure == "peak":
                 values = running_highest(values, np.minimum(depth, RECENT))
             result = values / np.where(usual > 0, usual, np.nan)
-    return np.clip(result, -LARGEST, LARGEST)
+    return result.clip(-LARGEST, LARGEST)
+
+
+def are_short(timeline: Timeline, n_events: int) -> np.ndarray:
+    """Whether each event has too few earlier ones to be compared with."""
+    is_short = np.ones(n_events, bool)
+    is_short[timeline.rows] = timeline.n_earlier < FEWEST_EARLIER
+    is_short[timeline.copies] = is_short[timeline.originals]
+    return is_short

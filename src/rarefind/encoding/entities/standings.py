@@ -14,10 +14,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
-from rarefind.encoding.entities.events import TIME, Key, Moment, Timeline
-from rarefind.encoding.entities.measures import FEWEST_EARLIER, measured
-from rarefind.encoding.findings import MIN_COMPARED
+from rarefind.encoding.entities.events import TIME, Key, Moment, Timeline, read_events
+from rarefind.encoding.entities.measures import FEWEST_EARLIER, are_short, measured
+from rarefind.encoding.findings import MIN_COMPARED, MINORITY, Finding
 from rarefind.encoding.kinds.number import Number
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.kinds.standing import Standing
@@ -25,14 +26,11 @@ from rarefind.encoding.readings import ColumnReader
 from rarefind.encoding.storage import column_from_fields, fields_of
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import as_frame, find_columns
+from rarefind.wording import percent
 
 RECENT_ROWS = 8  # fit under a row on the page
-WORKING_COLUMNS = 10  # of float64, beside the events and the results
-MORE_UNSEEN = 0.25  # of the rows, beyond the share in training: more newcomers than a month brings
-NO_HISTORY = (
-    "these rows are compared with the earlier rows of their {entity}, and none were given, so the first rows of each "
-    "count as usual; give the earlier rows with {option}"
-)
+WORKING_COLUMNS = 6  # of float64, beside the events and the results
+MORE_SHORT = 0.4  # of the rows, beyond the share in training; newcomers alone hardly make so many
 _SOURCES: dict[str, type[Column]] = {kind.__name__: kind for kind in (Key, Moment, Number)}
 
 
@@ -45,7 +43,7 @@ class Standings:
     sources : list of Column
         What reads each column of the events: the time, the row's id, the entities, and the columns that are compared.
     columns : list of Standing
-        The columns that `extend` adds.
+        The columns that `extend` adds, those of one entity column together.
     partners : list of str
         Other columns of recurring ids. Like the entities, they are no features themselves.
     start : float
@@ -97,7 +95,7 @@ class Standings:
         ends = np.cumsum([len(piece) for piece in events])
         values = self._after(history, np.concatenate(events))
         del events
-        for frame, piece in zip(read(), np.split(values, ends[:-1], axis=1), strict=True):
+        for frame, piece in zip(read(), np.split(values, ends[:-1]), strict=True):
             yield self.joined(frame, piece)
 
     def tail(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -117,33 +115,45 @@ class Standings:
         if not len(own):
             return own
         timeline = Timeline.of(self.events(frame[own]), entity)
-        place = max(0, timeline.place_of[own.searchsorted(row)])
+        originals = np.arange(len(own))
+        originals[timeline.copies] = timeline.originals
+        place = np.flatnonzero(timeline.rows == originals[own.searchsorted(row)]).max(initial=0)
         return own[timeline.rows[:place][-n:]]
 
     def events(self, frame: pl.DataFrame) -> np.ndarray:
         """The matrix of the frame's rows, with a column for each of `sources`. NaN is a gap."""
-        width = len(self.sources) + WORKING_COLUMNS + len(self.columns) / 2
+        width = len(self.sources) + WORKING_COLUMNS + len(self.columns)
         require_memory(8 * width * len(frame), f"The history of {len(frame):,} rows")
-        events = np.array(self._reader.read(frame).take(slice(None)), np.float64, order="C")
-        events[np.isinf(events)] = np.nan
-        return events
+        return read_events(self._reader, frame)
 
-    def measure(self, events: np.ndarray, entity: str, start: int, out: np.ndarray) -> Timeline:
-        """Write one entity column's standings of the events from `start` on into `out`, which has a row a column."""
+    def measure(self, events: np.ndarray, entity: str) -> tuple[np.ndarray, Timeline]:
+        """The events' standings for one entity column, of shape (n_events, n_its_columns), and their timeline."""
         timeline = Timeline.of(events, self.entities[entity])
-        places = timeline.place_of[start:]
-        for column, values in zip(self.columns, out, strict=True):
-            if column.entity == entity:
-                source = events[timeline.rows, self._position_of[column.source]]
-                values[:] = np.append(measured(column, source, timeline.n_earlier), np.nan)[places]
-        return timeline
+        columns = [column for column in self.columns if column.entity == entity]
+        values = np.full((len(events), len(columns)), np.nan, np.float32)
+        blocks = timeline.blocks()
+
+        def fill(position: int, _: int) -> None:
+            rows = timeline.rows[blocks[position]]
+            n_earlier = timeline.n_earlier[blocks[position]]
+            sources = events.take(rows, axis=0).T.copy()
+            found = [measured(c, sources[self._position_of[c.source]], sources[TIME], n_earlier) for c in columns]
+            values[rows] = np.array(found, np.float32).T
+
+        if len(blocks) == 1:
+            fill(0, 1)
+        else:
+            run_blocks(fill, n_items=len(blocks), block_size=1)
+        values[timeline.copies] = values[timeline.originals]
+        return values, timeline
 
     def joined(self, frame: pl.DataFrame, values: np.ndarray) -> pl.DataFrame:
         """The frame with these standings, in place of any that it has."""
         names = self.names
         if not set(names).isdisjoint(frame.columns):
             frame = frame.drop(names, strict=False)
-        return frame.hstack([pl.Series(name, own, nan_to_null=True) for name, own in zip(names, values, strict=True)])
+        added = [pl.Series(name, own, nan_to_null=True) for name, own in zip(names, values.T, strict=True)]
+        return frame.hstack(added)
 
     def history_events(self, history: Any) -> np.ndarray:
         try:
@@ -152,36 +162,56 @@ class Standings:
         except InputError as error:
             raise InputError(f"in the history, {error}") from None
 
+    def check(self, frame: pl.DataFrame) -> list[Finding]:
+        """A finding for each column of ids that is empty throughout. The encoder does not look at those."""
+        findings = []
+        for source, position in zip(self.sources, self._reader.positions(frame.columns), strict=True):
+            if position is None or not (source.name in self.entities or source.name in self.partners):
+                continue
+            gap_share = self.short_share if source.name in self.entities else source.gap_share
+            cells = frame.to_series(position)
+            if gap_share < MINORITY and _is_empty(source, cells.head(MIN_COMPARED)) and _is_empty(source, cells):
+                message = f'column "{source.name}" has no value in any row, so no row can be compared by it'
+                findings.append(Finding(source.name, "empty", message, is_broken=True))
+        return findings
+
     def _after(self, history: Any, events: np.ndarray) -> np.ndarray:
-        """The standings of the events, with a row for each of `columns`."""
+        """The standings of the events, with a column for each of `columns`."""
         earlier = events[:0] if history is None else self.history_events(history)
         is_said_to_be_first = history is not None and not len(earlier)
-        is_needed = np.zeros(len(earlier), bool)
-        for entity in self.entities.values():
-            is_needed |= pl.Series(earlier[:, entity]).is_in(pl.Series(events[:, entity]).implode()).to_numpy()
-        both = np.concatenate([earlier[is_needed], events]) if is_needed.any() else events
-        start = len(both) - len(events)
-        values = np.empty((len(self.columns), len(events)), np.float32)
-        for position, entity in enumerate(self.entities):
-            timeline = self.measure(both, entity, start, values)
-            if position == 0 and not is_said_to_be_first:
-                self._warn_of_lacking_history(events, timeline, has_history=history is not None)
-        return values
+        if len(earlier):
+            is_needed = np.zeros(len(earlier), bool)
+            for key in self.entities.values():
+                is_needed |= pl.Series(earlier[:, key]).is_in(pl.Series(events[:, key]).implode()).to_numpy()
+            earlier = earlier[is_needed]
+        both = np.concatenate([earlier, events]) if len(earlier) else events
+        found: list[np.ndarray] = []
+        for entity in self.entities:
+            values, timeline = self.measure(both, entity)
+            if not found and len(events) and not is_said_to_be_first:
+                share = are_short(timeline, len(both))[len(earlier) :].mean()
+                self._warn_if_history_lacks(events, share, is_given=history is not None)
+            found.append(values[len(earlier) :])
+        return np.hstack(found)
 
-    def _warn_of_lacking_history(self, events: np.ndarray, timeline: Timeline, *, has_history: bool) -> None:
-        places = timeline.place_of[len(timeline.place_of) - len(events) :]
-        is_short = np.append(timeline.n_earlier, 0)[places] < FEWEST_EARLIER
-        are_many_short = len(events) >= MIN_COMPARED and is_short.mean() > self.short_share + MORE_UNSEEN
-        entity = f'"{next(iter(self.entities))}"'
-        if not has_history and (are_many_short or np.fmin.reduce(events[:, TIME], initial=np.nan) > self.start):
-            warnings.warn(NO_HISTORY.format(entity=entity, option=option("history")), stacklevel=2)
-        elif are_many_short:
-            warnings.warn(
-                f"{is_short.mean():.0%} of the rows have fewer than {FEWEST_EARLIER} earlier rows of their {entity} "
-                f"({self.short_share:.0%} in training), and count as usual for it; check that the history has the "
-                f'same ids, and that its "{self.time}" comes before theirs',
-                stacklevel=2,
+    def _warn_if_history_lacks(self, events: np.ndarray, share: float, *, is_given: bool) -> None:
+        """Rows that start later than the fitted table did have a past, whether or not it shows in their number."""
+        entity = next(iter(self.entities))
+        are_many_short = len(events) >= MIN_COMPARED and share > self.short_share + MORE_SHORT
+        if not is_given and (are_many_short or np.fmin.reduce(events[:, TIME]) > self.start):
+            message = (
+                f'the model compares each row with the earlier rows of its "{entity}", and was given none from before '
+                f"this table, so the first rows of each count as usual for it; give them with {option('history')}"
             )
+        elif are_many_short:
+            message = (
+                f'{percent(share)} of the rows have under {FEWEST_EARLIER} earlier rows of their "{entity}" '
+                f"({percent(self.short_share)} in training), and count as usual for it; check that the history has "
+                f'the same ids, and that its "{self.time}" comes before theirs'
+            )
+        else:
+            return
+        warnings.warn(message, stacklevel=2)
 
     @cached_property
     def _reader(self) -> ColumnReader:
@@ -212,3 +242,7 @@ class Standings:
             raise ValueError("the standings lack a column")
         partners = [str(name) for name in stored["partners"]]
         return cls(sources, columns, partners, float(stored["start"]), float(stored["short_share"]))
+
+
+def _is_empty(source: Column, cells: pl.Series) -> bool:
+    return bool(source.read(cells)[0].is_nan().all())

@@ -34,6 +34,7 @@ UNSEEN_CORNER = 6.0  # there, a fingerprint is as far from the others as two one
 PLASTIC_NUMBER = 1.324717957244746  # its powers spread points most evenly over a square (Roberts' R2 sequence)
 ROUTINE = 0.9  # the share of rows with known values that sets a fixed vocabulary apart from a growing one
 FEWEST_ENTITIES = 20  # with fewer values, a column names kinds of row
+SINGLES_SHARE = 0.05  # of the values; if more occur only once, the list of them is still growing
 N_SHAPES = 8  # kept, of the most frequent values
 SHAPE_CHARACTERS = 3  # enough to tell words, numbers and prefixed numbers apart
 
@@ -41,10 +42,11 @@ _GAP = -1  # positions after those of the values, counted from the end
 _NEW = -2
 _SIMPLE_WORDS = re.compile(r"(?!-?\d+\.0+$)[!-~]+( [!-~]+)*(?<!\.)")  # folding these changes only their case
 _PERSONAL = r"@|(?:\d\D?){6}|\d\.\d+\.\d+\.\d"  # an e-mail address, a long number or an IP address
-ENTITY_NAME = re.compile(
-    r"(?i)(^|[\W_])(customer|client|user|account|card|patient|subject|person|member|employee|merchant|terminal|device"
-    r"|machine|sensor|host|vehicle)s?([\W_]?(id|no|nr|number|key|name))?$"
-)
+ENTITY_NOUNS = (  # those that act come before those that they deal with
+    "customer", "client", "user", "account", "card", "patient", "subject", "person", "member", "employee", "sensor",
+    "meter", "machine", "vehicle", "host", "device", "merchant", "shop", "store", "terminal",
+)  # fmt: skip
+ENTITY_NAME = re.compile(rf"(?ai)(^|[\W_])(?P<noun>{'|'.join(ENTITY_NOUNS)})s?([\W_]?(id|no|nr|number|key|name))?$")
 _PERIOD_NAME = re.compile(r"(?i)day|week|month|quarter|season|year|period|batch|release|version")
 
 
@@ -61,6 +63,7 @@ class Category(Column):
     n_indicators: int = 0
     synonyms: str = ""  # one of RULES
     shapes: list[str] = field(default_factory=list)
+    suggestion: str = ""  # to take the column as the entity
 
     @classmethod
     def recognize(cls, candidate: Candidate) -> Column | None:
@@ -102,11 +105,17 @@ class Category(Column):
     def is_recurring_id(self) -> bool:
         """Whether the values name customers, devices or the like, of which new ones will keep coming.
 
-        The name says so, or there are many and none stands out. Kinds of event, such as error codes, are uneven.
+        The name says so, or no few values have most of the rows, as some kinds of event would.
         """
+        n_values = len(self.counts)
+        if n_values < FEWEST_ENTITIES:
+            return False
         if ENTITY_NAME.search(self.name):
-            return len(self.counts) >= FEWEST_ENTITIES
-        return len(self.counts) > MAX_ONE_HOT and sum(self.counts[:MOST_FREQUENT]) < sum(self.counts) / 2
+            return True
+        if sum(self.counts[: min(MOST_FREQUENT, n_values // 4)]) >= sum(self.counts) / 2:
+            return False
+        is_open = self._has_digits() or self.counts.count(1) > SINGLES_SHARE * n_values
+        return bool(CODE_NAME.search(self.name)) or (n_values > MAX_ONE_HOT and is_open)
 
     def parts(self) -> list[Part]:
         n_values = len(self.counts)
@@ -238,8 +247,10 @@ class Category(Column):
 
     def _is_vocabulary(self) -> bool:
         """Whether the values are a few words, which are not expected to give way to others."""
-        has_digits = any("9" in shape for shape in self.shapes)
-        return len(self.counts) <= MAX_READABLE and not has_digits and not _PERIOD_NAME.search(self.name)
+        return len(self.counts) <= MAX_READABLE and not self._has_digits() and not _PERIOD_NAME.search(self.name)
+
+    def _has_digits(self) -> bool:
+        return any("9" in shape for shape in self.shapes)
 
     def usual(self, cells: pl.Series) -> str | None:
         if not self.values:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,7 @@ FEW_VALUES = 31  # up to a month's days, a filter may well pick one value
 UNPARSED = Part("unparsed")
 AMOUNT = Part("number", is_amount=True)
 _MICROSECOND = dt.timedelta(microseconds=1)
+_PLAIN_TEXT = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _PLAIN_NUMBERS = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8}
 
 
@@ -76,9 +78,16 @@ class Number(Parsed):
             cell = cell // _MICROSECOND / 1e6
         elif cell is None:
             cell = math.nan
+        elif isinstance(cell, str) and self._reads_plainly and _PLAIN_TEXT.fullmatch(cell):
+            cell = float(cell)
         elif not isinstance(cell, float | int):
             return None
         return [cell, 0] if self.marks_unparsed else [cell]
+
+    @property
+    def _reads_plainly(self) -> bool:
+        is_pointed = self.written_as.get("decimal", ".") == "."
+        return self.role == "number" and is_pointed and not (self.format1 or self.written_as.get("unit"))
 
     def identity(self, cells: pl.Series) -> list[pl.Series]:
         """A float does not hold the last digits of a huge integer."""

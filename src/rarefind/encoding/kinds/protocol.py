@@ -82,6 +82,7 @@ class Column:
     reason: str
     gap_share: float = field(default=0.0, kw_only=True)  # of the fitted rows; the encoder sets it
     n_gaps: int = field(default=0, kw_only=True)
+    is_added: bool = field(default=False, kw_only=True)  # it is a standing, and none of the table's own columns
 
     @property
     def is_used(self) -> bool:

@@ -72,6 +72,8 @@ class Standing(Column):
         if self.measure == "deviation":
             side = "below" if value < 0 else "above"
             return f"{self.source} is {_figure(abs(value))} typical deviations {side} {whose} usual"
+        if self.measure == "pause" and not value:
+            return f"{whose} last row has the same {self.source}"
         if self.measure == "pause":
             return f"{whose} last row was {self.span(value)} earlier"
         if self.measure == "count":
@@ -83,7 +85,7 @@ class Standing(Column):
         if not self.is_dated:
             return f"{rounded(length)} in {self.source}"
         for unit, seconds in UNITS.items():
-            if length >= seconds:
+            if length >= 2 * seconds or length == seconds:
                 return counted(round(length / seconds), unit)
         return f"{_figure(length)} seconds"
 
