@@ -3,8 +3,7 @@ import polars as pl
 import pytest
 from workbench import kind_of, run, saved, sensors
 
-from rarefind import Discovery, InputError
-from rarefind.facade import Project
+from rarefind import Discovery, InputError, Project
 from rarefind.project import batches
 
 ROWS = (1, 2, 3, 4, 5, 6, 8, 9, 0, 20, 40, 60, 7, 57, 107)
@@ -60,11 +59,13 @@ def test_a_notebook_can_be_run_again_from_the_top(path):
 
 
 def test_an_edited_frame_is_the_same_batch_and_other_rows_are_the_next(path):
+    Project(path, sensors(seed=9).drop("site"))
     labelled(Project(path, sensors()))
     edited = Project(path, sensors().reverse().with_columns(ratio=pl.col("heat") / pl.col("shake")))
     assert (len(edited.batches), edited.labels) == (1, {199 - row: kind_of(row) for row in ROWS})
     other = Project(path, sensors(seed=2))
     assert (len(other.batches), other.labels, len(other.classes)) == (2, {}, 3)
+    assert len(Project(path, sensors(seed=3)).batches) == 3
 
 
 def test_the_commands_carry_on_from_python_and_back(path, tmp_path):

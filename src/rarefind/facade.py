@@ -20,17 +20,17 @@ from rarefind.encoding.encoder import COLUMN_OPTIONS
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.text_model import Embed, model_name
 from rarefind.errors import InputError
+from rarefind.files import has_project_header
 from rarefind.frames.convert import find_columns, with_index
 from rarefind.learning.answers import Offer
 from rarefind.learning.labels import Label, as_label
 from rarefind.notebook.display import NotebookPage
-from rarefind.project.adding import add_batches
-from rarefind.project.batches import Batch, rows_digest
+from rarefind.project.adding import add_batches, open_or_add
+from rarefind.project.batches import Batch
 from rarefind.project.history import describe
-from rarefind.project.keeping import keep_batch
 from rarefind.project.ledger import Disagreement
-from rarefind.project.opening import Data, Opener, has_other_rows, require_rows
-from rarefind.project.store import Store
+from rarefind.project.opener import Data, require_rows
+from rarefind.project.opening import load_project
 from rarefind.project.summary import progress
 from rarefind.project.view import Answer, ProjectView
 from rarefind.reading.address import as_location
@@ -101,11 +101,14 @@ class Project:
     ) -> None:
         self._path = Path(path).expanduser().absolute()
         self._lock = threading.RLock()
-        if data is None and not self._path.exists():
+        if data is None and not has_project_header(self._path):
             raise InputError(f"there is no project {path}; give it a table to start with")
         given = {"ignore": ignore, "id": id, "categorical": categorical, "embed": embed, "entity": entity, "time": time}
         table, roles = _table_and_roles(data, given)
-        view = _opened(self._path, table, _checked(reading), roles)
+        if table is None:
+            view = load_project(self._path, reading=_checked(reading), roles=roles, discover=False, needs_rows=False)
+        else:
+            view = open_or_add(self._path, table, reading=_checked(reading), roles=roles)
         if author is not None:
             view.sign_as(author)
         if normal is not None:
@@ -281,20 +284,6 @@ class Project:
         if not isinstance(row, Integral) or not 0 <= int(row) < n_rows:
             raise InputError(f"there is no row {row!r}; the rows are 0 to {n_rows - 1}")
         return int(row)
-
-
-def _opened(path: Path, table: Data | None, reading: dict[str, Any], roles: dict[str, Any]) -> ProjectView:
-    store = Store(path)
-    if table is None:
-        opener = Opener(store, reading, roles)
-        return opener.open_stored(opener.batches[-1])
-    if store.settings():
-        view = Opener(store, reading, roles).open_table(table)
-        if not has_other_rows(view):
-            if not view.batch.places and view.batch.digest != (digest := rows_digest(view.index)):
-                keep_batch(view, digest)  # a frame has no other copy
-            return view
-    return add_batches(path, [table], reading=reading, roles=roles)
 
 
 def _table_and_roles(data: Any, given: dict[str, Any]) -> tuple[Data | None, dict[str, Any]]:

@@ -15,8 +15,9 @@ from workbench import kind_of, labelled_project, labels_of, run, saved, sensors
 import rarefind
 from rarefind.project import batches, following
 from rarefind.project.adding import add_batches
+from rarefind.project.opener import Opener
 from rarefind.project.opening import load_project
-from rarefind.project.store import StoreError
+from rarefind.project.store import Store, StoreError
 from rarefind.project.view import Answer
 
 ROWS = (1, 2, 3, 4, 5, 6, 8, 9, 0, 20, 40, 60, 7, 57, 107)
@@ -151,6 +152,7 @@ def test_the_same_rows_are_not_added_twice_and_a_moved_file_is_followed(project,
     ("content", "message"),
     [
         ("city,people,heat\na,1,2\nb,2,3\n", "looks like another table than month2.csv: it lacks unit_id"),
+        ("unit_id,label\n1,a\n2,b\n", "looks like another table"),
         ("unit_id,heat,shake,hours,site\n", "has no rows"),
     ],
 )
@@ -186,6 +188,15 @@ def test_each_month_may_be_exported_under_one_name(tmp_path):
         added(table, table)
     assert (len(opened(table).batches), opened(table).batch.number) == (3, 3)
     assert trained_rows(opened(table)) == FIRST_LABELS
+
+
+def test_a_file_that_has_been_written_over_is_not_taken_for_its_batch(project, tmp_path):
+    saved(sensors(seed=2), tmp_path, "month1.csv")
+    assert "month1.csv holds other rows now" in opened(project).notes[0]
+    assert trained_rows(opened(project)) == FIRST_LABELS
+    added(project, tmp_path / "month1.csv")
+    opener = Opener(Store(project), None, None)
+    assert opener.open_stored(opener.batches[0]).frame["heat"].equals(sensors(seed=1)["heat"])
 
 
 def test_without_the_latest_file_labels_train_and_nothing_counts_rows(project, tmp_path, monkeypatch):

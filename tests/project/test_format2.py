@@ -181,7 +181,7 @@ def test_the_table_is_searched_once_for_each_change(table, monkeypatch):
     sensors()[1:].rename({"heat": "degrees"}).write_csv(table)
     assert labels_of(opened(table)) == {4: "moved"}
     monkeypatch.setattr(following, "link", None)
-    monkeypatch.setattr("rarefind.project.opening.earlier_keys", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("rarefind.project.opener.earlier_keys", lambda *arguments: 1 / 0)
     assert labels_of(opened(table)) == {4: "moved"}
 
 

@@ -9,7 +9,7 @@ from rarefind.errors import InputError
 from rarefind.frames.convert import plain_name
 from rarefind.project.batches import Batch, rows_digest
 from rarefind.project.keeping import keep_batch
-from rarefind.project.opening import FRAME_NAME, Data, Opener, Rows, has_other_rows
+from rarefind.project.opener import FRAME_NAME, Data, Opener, Rows, has_other_rows, n_own_answers
 from rarefind.project.remembered import Options
 from rarefind.project.store import Store, StoreError, is_project, time_now
 from rarefind.project.view import ProjectView
@@ -38,6 +38,27 @@ def add_batches(
     project.notes = notes
     project.remarks = remarks
     return project
+
+
+def open_or_add(path: Path, table: Data, *, reading: Options, roles: Options) -> ProjectView:
+    """Open the batch that a table is, or is an edited copy of, and else add it. Nothing is written until `save`.
+
+    A copy is known by the answered rows. While a project has none and one batch, any table takes that one's place.
+    """
+    store = Store(path)
+    if not store.settings():
+        return add_batches(path, [table], reading=reading, roles=roles)
+    project = Opener(store, reading, roles).open_table(table)
+    is_copy = n_own_answers(project) > 0 and not has_other_rows(project)
+    if is_copy and project.batch.places:
+        return project
+    digest = rows_digest(project.index)
+    if digest == project.batch.digest:
+        return project
+    if is_copy or (len(project.batches) == 1 and not project.history.answers):
+        keep_batch(project, digest)
+        return project
+    return add_batches(path, [table], reading=reading, roles=roles)
 
 
 def _sample_first(store: Store) -> list[str]:
@@ -91,12 +112,12 @@ def _add(opener: Opener, rows: Rows, *, is_first: bool) -> ProjectView:
 
 
 def _column_notes(name: str, frame: pl.DataFrame, previous: Batch) -> list[str]:
-    """Columns may come and go. If most of them do both, this is another table."""
+    """Columns may come and go. If most of them go while others come, this is another table."""
     before = set(map(plain_name, previous.columns))
     now = set(map(plain_name, frame.columns))
     gained = [column for column in frame.columns if plain_name(column) not in before]
     lost = [column for column in previous.columns if plain_name(column) not in now]
-    if len(before & now) < min(len(gained), len(lost)):
+    if gained and len(lost) > len(before & now):
         raise InputError(
             f"{name} looks like another table than {previous.name}: it lacks {listed(lost)}, and has {listed(gained)} "
             "instead. Give its columns the earlier names, or give it a project of its own. Nothing was added"
