@@ -6,10 +6,11 @@ import { requestFile } from "./server.js";
 const PICTURE_PIXELS = 800;
 const THUMBNAIL_PIXELS = 240;
 const TINY_PIXELS = 64; // a picture this small is enlarged without blurring
-const N_LANES = 3; // of a browser's six connections, so that pictures never hold up an answer
+const MOST_REQUESTS = 3; // of a browser's six connections, so that pictures never hold up an answer
 
-const lanes = Array(N_LANES).fill(Promise.resolve());
+const queue = []; // functions that each let one picture start
 const drawings = new WeakMap();
+let nRequests = 0;
 
 /** A vector as a line, from its least value to its greatest, with a break at each gap. */
 function vectorPlot(values) {
@@ -36,16 +37,29 @@ async function draw(frame, { text, picture }, size) {
     canvas.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
     frame.replaceChildren(canvas);
   } catch (error) {
+    frame.classList.add("missing");
     frame.replaceChildren(`No picture: ${error.message}`);
   }
 }
 
-/** The frame has its size at once, so nothing moves when the picture arrives. */
-function pictureFrame(shown, kind, size) {
-  const frame = element("div", { class: kind, title: shown.text });
-  const drawing = lanes.shift().then(() => draw(frame, shown, size));
-  lanes.push(drawing);
+function startPictures() {
+  while (queue.length && nRequests < MOST_REQUESTS) {
+    nRequests += 1;
+    queue.shift()();
+  }
+}
+
+/** The frame has its size at once, so nothing moves when the picture arrives. A row's own goes before a grid's. */
+function pictureFrame(shown, { isShort }) {
+  const frame = element("div", { class: isShort ? "short picture" : "picture", title: shown.text });
+  const turn = new Promise((start) => (isShort ? queue.push(start) : queue.unshift(start)));
+  const drawing = turn.then(async () => {
+    await draw(frame, shown, isShort ? THUMBNAIL_PIXELS : PICTURE_PIXELS);
+    nRequests -= 1;
+    startPictures();
+  });
   drawings.set(frame, drawing);
+  startPictures();
   return frame;
 }
 
@@ -59,8 +73,7 @@ function plainCell(shown, kind) {
   return element("div", { class: `${kind} ${shown.exact ? "number" : "text"}`, title: shown.exact }, shown.text);
 }
 
-export const cell = (shown) => (shown?.picture ? pictureFrame(shown, "picture", PICTURE_PIXELS) : plainCell(shown, "cell"));
+export const cell = (shown) => (shown?.picture ? pictureFrame(shown, { isShort: false }) : plainCell(shown, "cell"));
 
 /** For a list or a grid. A thumbnail is as wide as the variable --thumbnail. Put it on the page before any `await`. */
-export const shortCell = (shown) =>
-  shown?.picture ? pictureFrame(shown, "short picture", THUMBNAIL_PIXELS) : plainCell(shown, "short");
+export const shortCell = (shown) => (shown?.picture ? pictureFrame(shown, { isShort: true }) : plainCell(shown, "short"));

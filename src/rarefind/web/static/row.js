@@ -7,6 +7,7 @@ import { colourOf } from "./theme.js";
 
 const NARROW_CHARACTERS = 48; // three lines of a narrow cell; longer text takes the other cells' room
 const OPEN_CHARACTERS = 300; // a longer text of the closest labelled row starts folded
+const SCREEN_CHARACTERS = 600; // the marks of a longer text may be out of sight, so they are listed above it
 const MOST_SLOTS = 8; // listed; the others show their examples as tooltips
 
 const isWide = (column) => column.parts || column.value?.picture || column.value?.text?.length > NARROW_CHARACTERS;
@@ -17,6 +18,12 @@ function markedText(parts) {
     return mark === "slot" ? element("span", { class: "slot", title: examples.join(", ") }, text) : text;
   });
   return element("div", { class: "cell" }, ...nodes);
+}
+
+function markedWords({ parts, value }) {
+  const words = new Set(parts.filter(({ mark }) => mark === "term").map(({ text }) => text));
+  if (!words.size || value.text.length <= SCREEN_CHARACTERS) return null;
+  return element("small", {}, "Marked below:", ...[...words].flatMap((word) => [" ", element("mark", {}, word)]));
 }
 
 /** What the other lines of a template have where this one is underlined. */
@@ -38,6 +45,7 @@ function textCell(column, closest) {
   return element(
     "td",
     { class: "own prose", colspan: 4 },
+    column.parts && markedWords(column),
     column.parts ? markedText(column.parts) : cell(column.value),
     column.rarity && element("small", {}, column.rarity),
     column.unused && element("small", {}, `Not used: ${column.unused}`),
@@ -61,7 +69,7 @@ function columnLine(column, closest) {
     const wideCell = column.value.picture ? pictureCell : textCell;
     return [element("tr", line, heading), element("tr", line, wideCell(column, closest))];
   }
-  const name = element("th", { scope: "row" }, ...breakable(column.name), column.phrase && element("small", {}, column.phrase));
+  const name = element("th", { scope: "row", title: column.name }, ...breakable(column.phrase ?? column.name));
   const own = [cell(column.value), column.rarity && element("small", {}, column.rarity)];
   const unused = column.unused && element("small", {}, `Not used: ${column.unused}`);
   const isSame = JSON.stringify(column.closest) === JSON.stringify(column.value);
