@@ -134,10 +134,19 @@ class RowViews:
         name = cells.name
         if name not in self._project.frame:  # a standing against an entity's history
             return page_cells(cells, [None if value is None else rounded(value) for value in cells.fill_nan(None)])
-        texts = cell_texts(self._project, rows, name)
+        texts = self._texts(rows, name)
         if name in self._picture_columns:
             return picture_cells(rows, self._picture_columns.index(name), texts)
         return page_cells(cells, texts)
+
+    def _texts(self, rows: Sequence[int], name: str) -> list[str | None]:
+        """As the file has them, such as "12%" for 0.12. Of an earlier batch, only the values are kept."""
+        texts = cell_texts(self._project, rows, name)
+        written = self._project.written.get(name)
+        for i, row in enumerate(rows):
+            if written is not None and row < len(written) and texts[i] is not None:
+                texts[i] = written[int(row)].strip()
+        return texts
 
     def _column(self, rows: list[int], cells: pl.Series) -> Json:
         """`rows` has the row, and then the closest labelled row if there is one."""
