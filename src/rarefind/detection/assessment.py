@@ -40,7 +40,7 @@ def score_columns(model: Model, frame: pl.DataFrame, cut: float, *, decimals: in
     probability, alert_score, novelty = figures if decimals is None else figures.round(decimals)
     key_words = KeyWords(model.key_words, np.where(found["logit"] > cut, found["code"], NO_CLASS))
     return [
-        series_of("class", model.classes).gather(found["code"]),
+        series_of("class", model.classes)[found["code"]],
         pl.Series("probability", probability),
         pl.Series("alert", found["logit"] > cut),
         pl.Series("alert_score", alert_score),

@@ -55,9 +55,10 @@ def reasons(
 ) -> pl.Series:
     """Each row's cells in its ranked columns, as a sentence; null for a row with none.
 
-    The words are joined by the operators of series, since each query would take as long as scoring one row does.
+    The words are joined by the operators of series, since a query wakes polars' threads, which takes
+    as long as scoring one row does.
     """
-    result = pl.Series(dtype=pl.String).clear(len(frame))
+    result = pl.Series([None], dtype=pl.String).new_from_index(0, len(frame))
     rows, ranks = np.nonzero(ranked >= 0)
     if not len(rows):
         return result
@@ -70,14 +71,19 @@ def reasons(
     has_unusual = np.bincount(row_of, phrases.is_unusual)[row_of] > 0
     chosen = phrases.compared.zip_with(pl.Series(has_unusual), phrases.plain)
     is_said = phrases.is_unusual | ~has_unusual
-    # A row's phrases lie at `slots`; a rank that it lacks points past the end, at an empty one.
-    padded = (JOINT + chosen).append(pl.Series([""]))
-    slots = np.full((MOST_COLUMNS, len(flagged)), len(rows))
+    slots = np.full((MOST_COLUMNS, len(flagged)), -1)
     slots[ranks[is_said], row_of[is_said]] = np.flatnonzero(is_said)
-    in_order = padded.gather(slots.ravel())
-    sentences = reduce(add, (in_order.slice(rank * len(flagged), len(flagged)) for rank in range(MOST_COLUMNS)))
-    sentences = sentences.str.strip_prefix(JOINT)
+    sentences = _joined(chosen, slots)
     return sentences if len(flagged) == len(frame) else result.scatter(flagged, sentences)
+
+
+def _joined(phrases: pl.Series, slots: np.ndarray) -> pl.Series:
+    """A sentence for each column of `slots`, which has the positions of its phrases, or -1 for none."""
+    is_filled = slots >= 0
+    is_later = is_filled & (is_filled.cumsum(axis=0) > 1)
+    forms = phrases.clone().append(pl.Series([JOINT]) + phrases).append(pl.Series([""]))
+    positions = np.select([is_later, is_filled], [len(phrases) + slots, slots], len(forms) - 1)
+    return reduce(add, (forms[of_rank] for of_rank in positions))
 
 
 def _phrases(
@@ -99,13 +105,12 @@ def _phrases(
         column = encoder.columns_[position]
         cells = table[column.name]
         if stop - start < len(cells):
-            cells = cells.gather(rows[start:stop])
+            cells = cells[rows[start:stop]]
         own = own_phrases(column, cells, key_words and key_words.of_rows(rows[start:stop]))
         if own is None or own.has_nulls():
             shown = shown_cells(cells)
-            if shown.has_nulls():
-                shown = shown.fill_null("empty")
-            stated = f"{column.name} is " + shown
+            shown = shown.zip_with(shown.is_not_null(), pl.Series(["empty"]))
+            stated = pl.Series([f"{column.name} is "]) + shown
             own = stated if own is None else own.fill_null(stated)
         else:
             shown = own

@@ -1,5 +1,7 @@
 """The words that mean an empty cell."""
 
+import math
+
 import polars as pl
 
 # Row keys depend on GAP_WORDS and SPACES, so a change to either would part stored answers from their rows.
@@ -41,6 +43,11 @@ def _stripped(text: pl.Series) -> pl.Series:
 def without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
     """The cells, with null wherever `unwanted` is true."""
     return cells.set(unwanted.fill_null(False), None)
+
+
+def without_nan(numbers: pl.Series) -> pl.Series:
+    """Floats with null for NaN. Most have none, and the sum shows that without waking polars' threads."""
+    return numbers.fill_nan(None) if math.isnan(numbers.sum()) else numbers
 
 
 def distinct_if_few(text: pl.Series) -> pl.Series:

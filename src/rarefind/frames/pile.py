@@ -1,7 +1,8 @@
 """Join frames that have the same columns, in types that may differ: a piece of whole numbers, a piece of gaps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
 from rarefind.frames.text import as_text
@@ -30,26 +31,34 @@ class Pile:
         return frame
 
     def _joined(self) -> pl.DataFrame:
-        dtypes = common_dtypes(frame.dtypes for frame in self._frames)
-        return pl.concat([with_dtypes(frame, dtypes) for frame in self._frames], rechunk=True)
+        by_column = zip(*(frame.get_columns() for frame in self._frames), strict=True)
+        return pl.DataFrame(list(map(_joined_column, by_column)))
 
 
-def common_dtypes(frames: Iterable[list[pl.DataType]]) -> list[pl.DataType]:
-    """For each column, its one type apart from that of gaps alone; or else floats or text."""
-    common: list[pl.DataType] = []
-    for dtypes in zip(*frames, strict=True):
-        found = set(dtypes) - {pl.Null()}
-        if len(found) <= 1:
-            common.append(found.pop() if found else pl.Null())
-        elif all(dtype.is_numeric() for dtype in found):
-            common.append(pl.Float64())
-        else:
-            common.append(pl.String())
-    return common
+def _joined_column(parts: Sequence[pl.Series]) -> pl.Series:
+    """The parts of each type are converted together, since that may take a millisecond however short they are."""
+    groups: dict[pl.DataType, list[pl.Series]] = {}
+    rows: dict[pl.DataType, list[np.ndarray]] = {}
+    n_rows = 0
+    for part in parts:
+        dtype = part.dtype
+        groups.setdefault(dtype, []).append(part)
+        rows.setdefault(dtype, []).append(np.arange(n_rows, n_rows + len(part)))
+        n_rows += len(part)
+    common = common_dtype(groups)
+    joined = pl.concat([converted(pl.concat(group, rechunk=True), common) for group in groups.values()])
+    if len(groups) == 1:
+        return joined
+    return joined[np.argsort(np.concatenate([part for own in rows.values() for part in own]), kind="stable")]
 
 
-def with_dtypes(frame: pl.DataFrame, dtypes: list[pl.DataType]) -> pl.DataFrame:
-    if frame.dtypes == dtypes:
-        return frame
-    pairs = zip(frame, dtypes, strict=True)
-    return pl.DataFrame([as_text(column) if dtype == pl.String else column.cast(dtype) for column, dtype in pairs])
+def common_dtype(dtypes: Iterable[pl.DataType]) -> pl.DataType:
+    """The one type apart from that of gaps alone; or else floats or text."""
+    found = set(dtypes) - {pl.Null()}
+    if len(found) <= 1:
+        return found.pop() if found else pl.Null()
+    return pl.Float64() if all(dtype.is_numeric() for dtype in found) else pl.String()
+
+
+def converted(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    return as_text(column) if dtype == pl.String else column.cast(dtype)

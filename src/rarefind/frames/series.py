@@ -15,6 +15,7 @@ import polars as pl
 
 from rarefind.compute.process import require_polars
 from rarefind.errors import InputError
+from rarefind.frames.gaps import without_nan
 from rarefind.frames.numbers import EXACT_INTEGERS
 from rarefind.frames.text import as_text
 from rarefind.frames.zones import join_zone, on_clock
@@ -137,7 +138,7 @@ def _from_plain_objects(name: str, cells: list | tuple) -> pl.Series | None:
     if types == {str}:
         return pl.Series(name, cells, dtype=pl.String)
     if types == {float}:
-        return _whole_if_gaps(pl.Series(name, cells, dtype=pl.Float64).fill_nan(None))
+        return _whole_if_gaps(without_nan(pl.Series(name, cells, dtype=pl.Float64)))
     if types == {int}:
         with suppress(TypeError, OverflowError):  # past 64 bits
             return pl.Series(name, cells, dtype=pl.Int64)

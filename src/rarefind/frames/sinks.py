@@ -7,7 +7,7 @@ from typing import IO
 
 import polars as pl
 
-from rarefind.frames.pile import Pile, common_dtypes, with_dtypes
+from rarefind.frames.pile import Pile, common_dtype, converted
 from rarefind.frames.text import as_text
 from rarefind.frames.writing import write_csv
 
@@ -59,10 +59,12 @@ class ParquetSink(Sink):
 
     def finish(self) -> None:
         self._spool()
-        dtypes = [pl.String() if dtype == pl.Null else dtype for dtype in common_dtypes(self._dtypes.values())]
+        dtypes = map(common_dtype, zip(*self._dtypes.values(), strict=True))
+        common = [pl.String() if dtype == pl.Null else dtype for dtype in dtypes]
         for path, own in self._dtypes.items():
-            if own != dtypes:
-                with_dtypes(pl.read_parquet(path.read_bytes()), dtypes).write_parquet(path, compression="lz4")
+            if own != common:
+                columns = map(converted, pl.read_parquet(path.read_bytes()), common)
+                pl.DataFrame(list(columns)).write_parquet(path, compression="lz4")
         pl.scan_parquet(list(self._dtypes), glob=False, hive_partitioning=False).sink_parquet(self._file)
         super().finish()
 

@@ -5,16 +5,18 @@ import json
 import polars as pl
 
 from rarefind.frames.clocks import MICROSECONDS_A_DAY
-from rarefind.frames.gaps import GAP_WORDS
+from rarefind.frames.gaps import GAP_WORDS, without_nan
 from rarefind.frames.sparse import is_sparse, sparse_text
 from rarefind.frames.zones import as_iso_text, split_zone
+
+FEW_CELLS = 32  # Python takes these in the time that polars needs to wake its threads
 
 
 def as_text(column: pl.Series) -> pl.Series:
     """Any column as text. Whole numbers have no decimals, whether they are stored as integers or not."""
     dtype = column.dtype
     if dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return without_suffix(without_nan(column).cast(pl.String), ".0")
     if dtype == pl.Binary:
         return column.bin.encode("hex")
     if dtype == pl.Duration:
@@ -32,6 +34,19 @@ def as_text(column: pl.Series) -> pl.Series:
         ]
         return pl.Series(column.name, cells, dtype=pl.String)
     return column.cast(pl.String)
+
+
+def without_suffix(text: pl.Series, suffix: str) -> pl.Series:
+    if len(text) > FEW_CELLS:
+        return text.str.strip_suffix(suffix)
+    return pl.Series(text.name, [cell and cell.removesuffix(suffix) for cell in text.to_list()], pl.String)
+
+
+def trimmed(text: pl.Series) -> pl.Series:
+    """Without white space at the cells' ends."""
+    if len(text) <= FEW_CELLS and all(cell == cell.strip() for cell in text.to_list() if cell):
+        return text
+    return text.str.strip_chars()
 
 
 def folded(text: pl.Series) -> pl.Series:

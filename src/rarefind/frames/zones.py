@@ -78,13 +78,20 @@ def check_zone(zone: str) -> None:
         raise ValueError(f'there is no zone "{zone}"') from error
 
 
+def fixed_zone(offset: int) -> str:
+    """The zone that always has this offset, or "" if there is none."""
+    hours, rest = divmod(offset, HOUR)
+    if rest or hours not in _WHOLE_HOURS:
+        return ""
+    return f"Etc/GMT{-hours:+}" if hours else "UTC"  # these names count westwards
+
+
 def _fitting_zone(clock: pl.Series, offsets: pl.Series) -> str:
     distinct = offsets.drop_nulls().unique().to_list()
-    if distinct in ([], [0]):
+    if not distinct:
         return "UTC"
-    hours, rest = divmod(distinct[0], HOUR)
-    if len(distinct) == 1 and not rest and hours in _WHOLE_HOURS:
-        return f"Etc/GMT{-hours:+}"  # these names count westwards
+    if len(distinct) == 1 and (zone := fixed_zone(distinct[0])):
+        return zone
     stride = len(clock) // PROBED_TIMES + 1
     probe = (clock.gather_every(stride), offsets.gather_every(stride))
     return next((zone for zone in _NAMED_ZONES if _fits(zone, *probe) and _fits(zone, clock, offsets)), "")

@@ -1,6 +1,5 @@
 """Type the text columns of a file, chunk after chunk, in one way."""
 
-import math
 from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,7 +10,7 @@ import polars as pl
 from rarefind.compute.blocks import map_blocks
 from rarefind.errors import InputError, option
 from rarefind.frames.formats import NO_UNIT, UNKNOWN, AmbiguousCell, Format, Typed, place
-from rarefind.frames.gaps import distinct_if_few
+from rarefind.frames.gaps import distinct_if_few, without_nan
 from rarefind.frames.name_patterns import DATE_NAME
 from rarefind.frames.parsing import clean_text, type_column
 from rarefind.frames.writing import unguarded
@@ -206,9 +205,7 @@ class Schema:
 
     def _without_nan(self, column: pl.Series) -> pl.Series:
         was_text = column.name in self.formats and column.dtype == pl.Float64
-        if was_text and math.isnan(column.sum()):
-            return column.fill_nan(None)
-        return column
+        return without_nan(column) if was_text else column
 
 
 @lru_cache  # thousands of columns share a few formats

@@ -3,7 +3,6 @@
 import datetime as dt
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 import polars as pl
@@ -16,15 +15,14 @@ from rarefind.frames.gaps import GAP_WORDS, SPACES, blanked, without
 from rarefind.frames.numbers import plausible_numbers
 from rarefind.frames.parsing import type_each
 from rarefind.frames.series import series_of
-from rarefind.frames.text import as_text
+from rarefind.frames.text import FEW_CELLS, as_text
 from rarefind.frames.writing import unguarded
-from rarefind.frames.zones import join_zone
+from rarefind.frames.zones import fixed_zone, join_zone
 from rarefind.limits import MAX_CELL_BYTES
 from rarefind.reading.options import ReadOptions
 from rarefind.wording import shortened
 
-FEW_CELLS = 32  # each call of polars costs as much as Python takes for this many
-
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _GAPS = [word for word in GAP_WORDS if word != "na"]  # NA may be a country; the encoder takes it for a gap itself
 _UNCLEAN = re.compile(rf"^[{SPACES}']|[{SPACES}]$|^(?i:{'|'.join(map(re.escape, _GAPS))})$")
 
@@ -135,10 +133,17 @@ def _few_moments(text: pl.Series) -> pl.Series | None:
     if len(text) > FEW_CELLS:
         return None
     cells = text.to_list()
-    if all(cell and ISO_DATE.fullmatch(cell) for cell in cells):
-        with suppress(ValueError):
-            return series_of(text.name, list(map(dt.datetime.fromisoformat, cells)))
-    return None
+    if not all(cell and ISO_DATE.fullmatch(cell) for cell in cells):
+        return None
+    try:
+        moments = list(map(dt.datetime.fromisoformat, cells))
+    except ValueError:
+        return None
+    offset, *others = {moment.utcoffset() for moment in moments}
+    if offset is not None and not others and (zone := fixed_zone(int(offset.total_seconds()))):
+        microseconds = [(moment - _EPOCH) // dt.timedelta(microseconds=1) for moment in moments]
+        return pl.Series(text.name, microseconds).cast(pl.Datetime("us", zone))
+    return series_of(text.name, moments)
 
 
 def _problems(field: Field, typed: Typed) -> Errors:
