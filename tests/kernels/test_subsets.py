@@ -23,7 +23,7 @@ def allowed_subsets(order):
         sides = [side for cut in range(N_BINS) for side in (filled[:cut], filled[cut:])]
         return sides + [[0, *side] for side in sides]
     if order == CYCLIC:
-        return [(filled * 2)[first : first + n] for first in range(len(filled)) for n in range(1, len(filled))]
+        return [(filled * 2)[first : first + n] for first in range(len(filled)) for n in range(1, 6)]
     few = [list(some) for n in range(1, MOST_NAMED + 1) for some in combinations(filled, n)]
     return few + [[b for b in range(N_BINS) if b not in some] for some in few]
 

@@ -9,6 +9,8 @@ ORDERED = 0  # the bins below or above a threshold, with or without bin 0
 CYCLIC = 1  # an arc of the circle of bins from 1 on
 NAMED = 2  # a few bins, or all but a few
 MOST_NAMED = 4  # a longer list of values no longer reads as one condition
+VALUE_PRICE = 2  # times the price; at less, rules learn the ids of single rows by heart
+LONGEST_ARC = 0.75  # of a circle, which admits Monday to Friday; longer arcs only step around stray rows
 
 
 @kernel
@@ -42,7 +44,7 @@ def best_subsets(
     """For each cost and column, the subset with the greatest `wanted - cost * unwanted` among `rows`.
 
     `bins` has shape (n_rows, n_columns), and column j's are at `starts[j]` to `starts[j + 1]` of the result's bins. A
-    wanted row's weight is positive and another's negative. A further value is only named if that gains over `price`.
+    wanted row's weight is positive and another's negative. `price` is what a further clause has to gain.
     Returns which bins are chosen, of shape (n_costs, n_bins), and their two weights, each (n_costs, n_columns).
     """
     n_columns = len(orders)
@@ -68,7 +70,7 @@ def best_subsets(
             elif orders[j] == CYCLIC:
                 _choose_arc(own_gains, own_choice)
             else:
-                _choose_named(own_gains, price, own_choice)
+                _choose_named(own_gains, VALUE_PRICE * price, own_choice)
             for b in range(starts[j], starts[j + 1]):
                 if is_chosen[c, b]:
                     wanted[c, j] += totals[0, b]
@@ -116,7 +118,7 @@ def _choose_arc(gains: np.ndarray, is_chosen: np.ndarray) -> None:
     best_length = 0
     for first in range(n):
         gain = 0.0
-        for length in range(1, n):
+        for length in range(1, int(LONGEST_ARC * n) + 1):
             gain += gains[1 + (first + length - 1) % n]
             if gain > best or (gain == best and length < best_length):
                 best = gain

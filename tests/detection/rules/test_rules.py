@@ -10,6 +10,7 @@ from workbench import run
 
 import rarefind
 from rarefind.detection import sample
+from rarefind.detection.rules.files import rules_for_file
 from rarefind.detection.rules.fitting import find_rules
 from rarefind.detection.rules.rounding import round_threshold
 from rarefind.errors import InputError
@@ -79,7 +80,7 @@ def test_a_class_without_alerts_or_with_few_says_so(payments):
     rows = [np.flatnonzero(predicted == label)[:n] for label, n in (("card testing", 7), ("refund abuse", 2))]
     few = table[np.concatenate([*rows, np.flatnonzero(predicted == "legitimate")[:2000]])]
     caveats = {found.label: found.caveat for found in detector.rules(few).classes}
-    assert "cannot show whether rules follow" in caveats["card testing"]
+    assert "too few to show whether rules follow" in caveats["card testing"]
     assert "there is no rule, since none fits" in caveats["refund abuse"]
     quiet = detector.rules(table.filter(predicted == "legitimate").head(500))
     assert all("raises no such alert" in found.caveat for found in quiet.classes)
@@ -114,6 +115,30 @@ def test_what_sql_cannot_express_is_left_out_and_named():
     assert set(rules.left_out) == set(table.columns) - {"size"}
     assert "Note: left out of the rules (numbers written with units" in str(rules)
     assert [str(rule) for rule in rules.classes[0].rules] == ["size >= 1"]
+
+
+def test_ids_are_not_learned_by_heart():
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=600)
+    is_big = size > 2.3
+    nodes = np.where(is_big, [f"big{i}" for i in range(600)], [f"n{i}" for i in rng.integers(120, size=600)])
+    table = pl.DataFrame({"node": nodes, "size": size})
+    detector = rarefind.RareDetector(normal=0, categorical="node").fit(table, is_big.astype(int))
+    [rule] = find_rules(detector.model_, table, is_big.astype(int)).classes[0].rules
+    assert [condition.operand.column for condition in rule.conditions] == ["size"]
+
+
+def test_an_entitys_history_is_left_out(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"user_id": rng.integers(40, size=1200), "amount": rng.lognormal(size=1200)})
+    table = table.with_columns(time=pl.datetime(2026, 1, 1) + pl.duration(hours=pl.int_range(1200)))
+    table.write_csv(tmp_path / "table.csv")
+    detector = rarefind.RareDetector(normal="ok", entity="user_id")
+    detector.fit(table, np.where(table["amount"] > 5, "large", "ok"))
+    rules, _ = rules_for_file(detector, tmp_path / "table.csv")
+    assert set(rules.left_out) == set(detector.model_.encoder.standings_.names)
+    assert str(rules) == str(detector.rules(table))
+    assert rules.classes[0].follows
 
 
 def test_an_arrays_columns_go_by_position(planted):

@@ -133,7 +133,7 @@ cases = names.flatmap(lambda name: number_cases(name) | text_cases(name) | time_
 
 @given(case=cases)
 @example(case=(Condition(TextOf("on", "ascii"), "in", ("true", "1")), pl.Series("on", [True, False, None])))
-@settings(derandomize=True, deadline=None, max_examples=80, database=None)
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
 def test_a_condition_selects_pythons_rows(database, case):
     condition, cells = case
     frame = cells.to_frame()

@@ -14,8 +14,9 @@ import numpy as np
 
 from rarefind.detection.rules.binning import Binned
 from rarefind.detection.rules.conditions import Condition
+from rarefind.encoding.kinds.category import MAX_READABLE
 from rarefind.kernels.simd.jit import read_only
-from rarefind.kernels.subsets import best_subsets
+from rarefind.kernels.subsets import NAMED, ORDERED, best_subsets
 
 MOST_CONDITIONS = 4
 MOST_RULES = 5  # for a class; more no longer read as its description
@@ -56,6 +57,8 @@ class Subsets(NamedTuple):
 
 class BinnedTable:
     def __init__(self, columns: list[Binned]) -> None:
+        """Of equally good conditions the first column's wins, so those that may be ids go last."""
+        columns = sorted(columns, key=lambda column: column.order == NAMED and column.n_bins > MAX_READABLE)
         self.columns = columns
         self.by_column = np.array([column.bins for column in columns], np.uint16)
         self.by_row = read_only(self.by_column.T)
@@ -193,8 +196,13 @@ class Covering:
     def _subsets(self, splits: tuple[Split, ...], rows: np.ndarray, lower_costs: list[float]) -> Subsets:
         table = self.table
         costs = np.array([self.cost, *lower_costs])
-        found = best_subsets(table.by_row, rows, self.signed_weights, table.starts, table.orders, costs, self.price)
-        return Subsets(splits, table.starts, *found)
+        is_chosen, wanted, unwanted = best_subsets(
+            table.by_row, rows, self.signed_weights, table.starts, table.orders, costs, self.price
+        )
+        for split in splits:
+            if table.orders[split.column] != ORDERED:  # a second list of its values would be one long list
+                wanted[:, split.column] = 0
+        return Subsets(splits, table.starts, is_chosen, wanted, unwanted)
 
     def _best_of(self, subsets: Subsets) -> Draft:
         return subsets.added(0, int(np.argmax(subsets.wanted[0] - self.cost * subsets.unwanted[0])))

@@ -16,7 +16,7 @@ from rarefind.learning.labels import Label
 from rarefind.wording import counted, listed
 
 FOLLOWING_F1 = 0.8  # against the detector; below it, more than a third of the rows in question are in dispute
-FEWEST_HELD_OUT = 3  # alerts; one or two are often met by luck
+FEWEST_HELD_OUT = 3  # rows, to speak for rules or against them; one or two are often luck
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Overlap:
     def agreement(self) -> float:
         """The share of the selected rows on which the detector agrees; NaN if there is none."""
         return self.n_both / self.n_selected if self.n_selected else np.nan
+
+    @property
+    def n_disputed(self) -> int:
+        return self.n_alerts + self.n_selected - 2 * self.n_both
 
     @property
     def f1(self) -> float:
@@ -83,10 +87,8 @@ class ClassRules:
             return "there is no rule, since the detector raises no such alert in this table"
         if not self.rules:
             return f"there is no rule, since none fits its {counted(self.n_alerts, 'alert')} in this table"
-        if self.held_out.n_alerts < FEWEST_HELD_OUT:
-            return (
-                f"{counted(self.n_alerts, 'alert')} cannot show whether rules follow the detector; use a larger table"
-            )
+        if min(self.held_out.n_alerts, self.held_out.n_disputed) < FEWEST_HELD_OUT:
+            return f"{self.n_alerts:,} alerts are too few to show whether rules follow the detector: {self.held_out}"
         return f"rules cannot follow the detector: {self.held_out}"
 
 
