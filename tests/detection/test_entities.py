@@ -121,6 +121,17 @@ def test_an_empty_column_of_ids_or_times_is_broken(payments, detector, name):
         detector.assess(frame.with_columns(frame[name].clear(N_ROWS)))
 
 
+def test_arrays_match_by_position(payments, detector):
+    frame, _ = payments
+    assert_array_equal(detector.alert_score(frame[:200].to_numpy()), detector.alert_score(frame[:200]))
+    numbers = frame.select(pl.col("customer_id").rank("dense"), pl.col("time").dt.epoch("s"), "amount").to_numpy()
+    encoder = Encoder(entity=0, time=1).fit(numbers)
+    later = encoder.with_standings(numbers[N_EARLY:], numbers[:N_EARLY])
+    assert_array_equal(encoder.transform(later), encoder.transform(numbers)[N_EARLY:])
+    with pytest.raises(InputError, match="X has 3 features, but the encoder is expecting 4"):
+        detector.assess(numbers)
+
+
 def test_history_for_a_model_without_entities_is_refused(payments):
     frame, y = payments
     with pytest.raises(InputError, match="history= is for a model that was trained with entity="):

@@ -140,6 +140,37 @@ def test_the_order_of_the_rows_matters_only_among_equal_times(stage):
     assert_frame_equal(in_pieces.reverse(), stage.extend(frame))
 
 
+def test_a_table_that_grows_between_its_two_readings_is_refused(stage):
+    readings = iter([[table(0)[:50]], [table(0)[:60]]])
+    with pytest.raises(InputError, match="changed while it was read"):
+        list(stage.extend_pieces(lambda: next(readings)))
+
+
+def test_an_entity_seen_once_or_missing_reads_as_usual_and_no_gap_is_marked():
+    encoder = Encoder(entity="user").fit(table(0))
+    rows = table(1).drop_nulls()[:3].with_columns(user=pl.Series([70, 71, None]))
+    matrix = encoder.transform(encoder.with_standings(rows, table(0)))
+    added = [j for j, feature in enumerate(encoder.features_) if feature.column in encoder.standings_.names]
+    assert {encoder.features_[j].kind for j in added} == {"standing"}
+    compared = [j for j in added if "other rows" not in encoder.features_[j].column]
+    ratio = next(feature for feature in encoder.features_ if feature.column == "amount / user's usual")
+    assert_allclose(ratio.center + ratio.scale * matrix[:, encoder.features_.index(ratio)], 1, rtol=1e-6)
+    assert (matrix[:, compared] == matrix[0, compared]).all()
+
+
+def test_standings_read_as_sentences():
+    said = {
+        "amount / user's usual": (14.2, "amount is 14 times this user's usual"),
+        "level − user's usual": (-6.23, "level is 6.2 typical deviations below this user's usual"),
+        "seconds since user's last row": (5400.0, "this user's last row was 90 minutes earlier"),
+        "user's other rows within 1 hour": (7.0, "this user had 7 other rows within 1 hour"),
+        "till is new for user": (13.0, "till is new for this user"),
+    }
+    columns = {column.name: column for column in fitted(table(0)).columns}
+    for name, (value, sentence) in said.items():
+        assert columns[name].phrases(pl.Series([value])).item() == sentence
+
+
 def test_equal_rows_with_different_ids_are_different_events():
     frame = table(0).drop_nulls().with_row_index("payment_id")
     stage = fitted(frame)

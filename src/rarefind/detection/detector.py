@@ -318,17 +318,11 @@ def new_encoder(detector: RareDetector) -> Encoder:
     return Encoder(**{name: getattr(detector, name) for name in COLUMN_OPTIONS})
 
 
-def fit_on_sample(
-    detector: RareDetector, sample: Sample, rng: np.random.Generator, encoder: Encoder | None = None
-) -> np.ndarray:
+def fit_on_sample(detector: RareDetector, sample: Sample, rng: np.random.Generator, encoder: Encoder) -> np.ndarray:
     """`fit`, for a caller that has drawn the sample itself, as from a file that is larger than memory.
 
-    With entities, `encoder` is a `new_encoder` that gave the whole table its standings before the sample was drawn.
+    `encoder` is a `new_encoder`. With entities, it gave the whole table its standings before the sample was drawn.
     """
-    if encoder is None:
-        if detector.entity:
-            raise InputError(f"{option('entity')} needs the whole table, and not a sample of it")
-        encoder = new_encoder(detector)
     model, held_out_logits = train(sample, encoder, _normal_labels(detector.normal), seed=int(rng.integers(2**31)))
     detector._adopt(model)
     return held_out_logits

@@ -37,7 +37,7 @@ WHAT_A_MODEL_HOLDS = (
     "A model file holds real data: the column and class names, the values of small categories, and the encoded values "
     "of up to about 2,000 training rows. Many-valued columns, such as card numbers and addresses, and the words of "
     "text are kept as digests, which cannot be read but do confirm a guess. It holds no value of a column set as the "
-    "id or ignored. Share it as you would share the table."
+    "id, as the entity or as ignored. Share it as you would share the table."
 )
 
 Description = dict[str, Any]

@@ -136,12 +136,12 @@ class Encoder:
         frame = as_frame(data)
         if (index := index_column(data)) is not None and index.name in self.table_names:
             return frame.with_columns(index)
-        if frame.columns[:1] != array_names(1):
-            return frame
         names = self.table_names
-        if frame.columns == array_names(len(names)) and not set(names) & set(frame.columns):
-            return frame.rename(dict(zip(frame.columns, names, strict=True)))
-        return frame
+        if frame.columns != array_names(frame.width) or set(names) & set(frame.columns) or not frame.width:
+            return frame
+        if frame.width != len(names):
+            raise InputError(f"X has {frame.width} features, but the encoder is expecting {len(names)} as input")
+        return frame.rename(dict(zip(frame.columns, names, strict=True)))
 
     @property
     def table_names(self) -> list[str]:

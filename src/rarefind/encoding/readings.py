@@ -24,6 +24,8 @@ from rarefind.frames.convert import (
 
 FEW_ROWS = 4  # up to here, going cell by cell costs less than handling each column as a series
 
+NO_COLUMN = ""  # no table has this name, so an optional column that has it reads as gaps
+
 Positions = Sequence[int | None]  # of the columns in use; None for an optional one that is absent
 
 
@@ -112,7 +114,7 @@ class ColumnReader:
         last_names, positions = self._last_match
         if names and names == last_names:
             return positions
-        if names == array_names(len(names)) and not set(self._names) <= set(names):
+        if names == array_names(len(names)) and not set(self._names) <= {*names, NO_COLUMN}:
             return self._array_positions(len(names))
         position_of = {name: j for j, name in enumerate(names)}
         plain_names = set(map(plain_name, names))

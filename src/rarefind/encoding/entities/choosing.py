@@ -18,7 +18,7 @@ from rarefind.encoding.kinds.date import DAY, Date, are_written_as_numbers
 from rarefind.encoding.kinds.number import Number
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.kinds.standing import Standing
-from rarefind.encoding.readings import ColumnReader
+from rarefind.encoding.readings import NO_COLUMN, ColumnReader
 from rarefind.errors import InputError, option
 from rarefind.frames.mixing import mix, number_bits
 from rarefind.frames.name_patterns import CLOCK_NAME, TIME_NAME
@@ -60,7 +60,7 @@ def fit_standings(frame: pl.DataFrame, entities: list[str], time: str | None, ro
     compared = [Key(column.name, "key", "", gap_share=column.gap_share, ignores_case=True) for column in categories]
     id_name = guess_id([fit.column for fit in fits], roles)
     if id_name is None or id_name in (*entities, clock.name):
-        id_name = ""  # no table has this column, so every row's id is a gap
+        id_name = NO_COLUMN
     sources = [clock, Key(id_name, "key", "", gap_share=1.0), *keys, *compared, *amounts]
 
     columns = []
@@ -68,7 +68,7 @@ def fit_standings(frame: pl.DataFrame, entities: list[str], time: str | None, ro
     for key, noun, sample in zip(keys, _nouns(entities), samples, strict=True):
         events = read_events(ColumnReader(sources), sample)
         timeline = Timeline.of(events, sources.index(key))
-        is_dated = isinstance(clock, Moment)
+        is_dated = clock.role != "number"
         template = Standing("", "history", "", is_added=True, entity=key.name, noun=noun, is_dated=is_dated)
         columns += _standings_of(template, sources, events[timeline.rows], timeline.n_earlier)
         short_shares.append(float(are_short(timeline, len(events)).mean()))

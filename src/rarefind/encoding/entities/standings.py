@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -95,7 +96,9 @@ class Standings:
         ends = np.cumsum([len(piece) for piece in events])
         values = self._after(history, np.concatenate(events))
         del events
-        for frame, piece in zip(read(), np.split(values, ends[:-1]), strict=True):
+        for frame, piece in zip_longest(read(), np.split(values, ends[:-1])):
+            if frame is None or piece is None or len(frame) != len(piece):
+                raise InputError("the table changed while it was read, which entities need twice; score a copy of it")
             yield self.joined(frame, piece)
 
     def tail(self, frame: pl.DataFrame) -> pl.DataFrame:

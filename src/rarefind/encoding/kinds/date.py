@@ -1,7 +1,6 @@
 """A moment as points on the daily and weekly circles, so that later rows are not strange for being later."""
 
 import datetime as dt
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +17,7 @@ from rarefind.encoding.kinds.counter import Counter, moves_one_way
 from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.protocol import Column, Feature, Part
 from rarefind.encoding.scaling import Scale
-from rarefind.frames.dates import LEAST_TICKS, WRITTEN_DAYS, as_moments
+from rarefind.frames.dates import ISO_DATE, LEAST_TICKS, WRITTEN_DAYS, as_moments
 from rarefind.frames.formats import Format, Typed
 from rarefind.frames.name_patterns import DATE_NAME, TIME_NAME
 from rarefind.frames.parsing import type_column
@@ -32,7 +31,6 @@ EPOCHS = [(1_100_000_000 * ticks, 2_200_000_000 * ticks) for ticks in (1, 10**3,
 
 
 _MOMENTS = (pl.Datetime, pl.Date, pl.Time)
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+]\d\d:\d\d)?)?")
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -131,7 +129,7 @@ class Date(Parsed):
             return [pl.Series(np.atleast_1d(wave)) for wave in self.from_seconds(self._seconds(cells))]
 
     def read_cell(self, cell: Any) -> list[float] | None:
-        if isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
+        if isinstance(cell, str) and ISO_DATE.fullmatch(cell):
             with suppress(ValueError):
                 cell = dt.datetime.fromisoformat(cell)
         if type(cell) is dt.date:

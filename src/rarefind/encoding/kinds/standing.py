@@ -25,7 +25,8 @@ LEAST_SCALES = {"pause": 1.0, "count": 1.0, "new": 1.0}  # of a logarithm: small
 class Standing(Column):
     """One measure of one column, for one entity column.
 
-    `size` is a count's window, the typical pause, or the spread that entities typically have in a deviation's column.
+    `size` is a count's window; for a deviation, the spread that entities typically have; and else the typical pause,
+    which is also how long a value stays new.
     """
 
     roles = ("history",)
