@@ -123,7 +123,7 @@ def test_an_empty_column_of_ids_or_times_is_broken(payments, detector, name):
 
 def test_arrays_match_by_position(payments, detector):
     frame, _ = payments
-    assert_array_equal(detector.alert_score(frame[:200].to_numpy()), detector.alert_score(frame[:200]))
+    assert_array_equal(detector.alert_score(frame.to_numpy()), detector.alert_score(frame))
     numbers = frame.select(pl.col("customer_id").rank("dense"), pl.col("time").dt.epoch("s"), "amount").to_numpy()
     encoder = Encoder(entity=0, time=1).fit(numbers)
     later = encoder.with_standings(numbers[N_EARLY:], numbers[:N_EARLY])

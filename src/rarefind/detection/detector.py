@@ -31,7 +31,7 @@ from rarefind.detection.training import train
 from rarefind.encoding.encoder import COLUMN_OPTIONS, Encoder, Names
 from rarefind.encoding.findings import MIN_COMPARED
 from rarefind.encoding.text_model import Embed
-from rarefind.errors import InputError, option
+from rarefind.errors import InputError
 from rarefind.files import check_replaceable, is_stream
 from rarefind.frames.convert import array_names, as_frame, index_column, is_number_array
 from rarefind.learning.labels import Label, as_label
