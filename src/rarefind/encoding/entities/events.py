@@ -58,6 +58,8 @@ class Key(Column):
     def read_cell(self, cell: Any) -> list[float] | None:
         if cell is None:
             return [math.nan]
+        if isinstance(cell, bool):
+            cell = str(cell).lower()
         if type(cell) not in (str, int):
             return None
         text = str(cell).strip(SPACES)

@@ -13,6 +13,7 @@ import polars as pl
 from rarefind.encoding.display import rounded
 from rarefind.encoding.histograms import Histogram, histogram_of_amounts
 from rarefind.encoding.kinds.protocol import Column, Feature, Part
+from rarefind.frames.gaps import without_nan
 from rarefind.wording import counted
 
 MEASURES = ("ratio", "peak", "deviation", "pause", "count", "new")
@@ -60,7 +61,7 @@ class Standing(Column):
         return np.where(is_gap, 0, np.log1p(values))
 
     def phrases(self, cells: pl.Series) -> pl.Series:
-        return pl.Series([self._phrase(value) for value in cells.fill_nan(None)], dtype=pl.String)
+        return pl.Series([self._phrase(value) for value in without_nan(cells)], dtype=pl.String)
 
     def _phrase(self, value: float | None) -> str:
         whose = f"this {self.noun}'s"
