@@ -289,20 +289,29 @@ class Project:
 def _table_and_roles(data: Any, given: dict[str, Any]) -> tuple[Data | None, dict[str, Any]]:
     """The roles as the project stores them: only those that are given, and columns by name."""
     roles = {name: value for name, value in given.items() if value is not None}
-    for role in roles.keys() & SEVERAL_COLUMNS:
-        roles[role] = [roles[role]] if isinstance(roles[role], str | int) else list(roles[role])
-    if "embed" in roles:
-        roles["embed"] = roles["embed"] is True or model_name(roles["embed"] or False) or False
-    if data is None:
-        return None, roles
+    table: Data | None = None
     if isinstance(data, str | os.PathLike):
-        return as_location(data), roles
-    frame, id = with_index(data, roles.get("id"))
-    if id not in (None, ""):
-        [roles["id"]] = find_columns(id, frame.columns)
-    for role in roles.keys() & SEVERAL_COLUMNS:
-        roles[role] = find_columns([name for name in roles[role] if name != ""], frame.columns)
-    return frame, roles
+        table = as_location(data)
+    elif data is not None:
+        table, id = with_index(data, roles.get("id"))
+        if id is not None:
+            roles["id"] = id
+    for role, value in roles.items():
+        if role == "embed":
+            roles[role] = value is True or model_name(value or False) or False
+        elif role in SEVERAL_COLUMNS:
+            columns = [value] if isinstance(value, str | int) else value
+            roles[role] = [_column_name(column, table) for column in columns]
+        else:
+            roles[role] = _column_name(value, table)
+    return table, roles
+
+
+def _column_name(column: str | int, table: Data | None) -> str:
+    """A position would be another column's in a batch that has gained one."""
+    if isinstance(table, pl.DataFrame) and column != "":
+        return find_columns(column, table.columns)[0]
+    return str(column)
 
 
 def _checked(reading: dict[str, Any]) -> dict[str, Any]:

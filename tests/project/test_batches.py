@@ -47,12 +47,20 @@ def trained_rows(project):
 FIRST_LABELS = sorted((sensors(seed=1)["heat"][row], kind_of(row)) for row in ROWS)
 
 
-@pytest.fixture
-def project(tmp_path):
-    """One batch, with labels."""
-    path = tmp_path / "plant.rarefind"
-    added(path, month(tmp_path, 1), "--ignore", "hours", "--normal", "fine")
+@pytest.fixture(scope="module")
+def project_bytes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    added(path := folder / "plant.rarefind", table := month(folder, 1), "--ignore", "hours", "--normal", "fine")
     labelled_project(path, ROWS)
+    table.unlink()
+    return path.read_bytes()
+
+
+@pytest.fixture
+def project(tmp_path, project_bytes):
+    """One batch with labels, which has been moved here with its table."""
+    month(tmp_path, 1)
+    (path := tmp_path / "plant.rarefind").write_bytes(project_bytes)
     return path
 
 
@@ -213,10 +221,9 @@ def test_without_the_latest_file_labels_train_and_nothing_counts_rows(project, t
     assert len(labels_of(opened(project))) == len(ROWS) + 1
 
 
-def test_a_folder_can_be_moved_with_its_project(project, tmp_path, tmp_path_factory):
-    folder = Path(shutil.move(tmp_path, tmp_path_factory.mktemp("elsewhere")))
-    tmp_path.mkdir()
-    assert opened(folder / project.name).folder_of(0) == folder
+def test_a_project_can_be_moved_with_its_table_or_without_it(project, tmp_path, tmp_path_factory):
+    assert opened(project).folder_of(0) == tmp_path
+    assert opened(project.rename(tmp_path_factory.mktemp("elsewhere") / "labels.db")).folder_of(0) == tmp_path
 
 
 def test_an_ignored_column_leaves_the_samples_too(project, tmp_path):

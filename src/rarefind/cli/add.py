@@ -17,7 +17,7 @@ from rarefind.wording import counted
 def command(
     project: Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file. It is made if it is missing.")],
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", parser=as_location, help="The tables, the oldest first.")
+        list[Path], typer.Argument(metavar="FILE", parser=as_location, help="The tables, the oldest first.")
     ],
     shared: options.TableOptions,
     normal: Normal = None,
