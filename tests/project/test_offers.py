@@ -85,7 +85,7 @@ def test_the_page_keeps_draws_through_skips_changes_undo_and_restarts(table):
             else:
                 state = client.call("answer", row=row + 1, label=kind_of(row)).json()
                 discovery.tell(row, kind_of(row))
-        client.call("undo", target=state["undo"]["action"]).raise_for_status()
+        client.call("undo", target=state["state"]["undo"]["action"]).raise_for_status()
         discovery.undo()
     for row, label in (rows[-1], kind_of(rows[-1])), (rows[1], kind_of(rows[1])), (rows[0], "loose"):
         load_project(table, discover=False).record([Answer(row, label)])

@@ -27,6 +27,19 @@ def test_a_resumed_project_asks_what_the_first_run_would_have(table):
     assert resumed.discovery.skipped == project.discovery.skipped != []
 
 
+def test_answers_taken_in_one_by_one_leave_the_discovery_as_a_replay_does(table):
+    project = labelled_project(table)
+    project.set_normal(["fine", "later"])
+    for step, label in enumerate(["hot", None, "later", "fine", "new", None, "hot", "fine"]):
+        rows = project.ask(1 + step % 2, "verify" if step % 3 else "audit")
+        project.record([Answer(row, label) for row in rows])
+        if step == 4:
+            project.undo()
+        kept, replayed = project.discovery, load_project(table).discovery
+        assert (list(kept.labels.items()), kept.skipped) == (list(replayed.labels.items()), replayed.skipped)
+        assert kept.classes == replayed.classes
+
+
 def test_two_views_see_each_others_answers(table):
     first, second = load_project(table), load_project(table)
     first.record([Answer(1, "a")])

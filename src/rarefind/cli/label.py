@@ -1,5 +1,6 @@
 """`rarefind label`"""
 
+import gc
 import threading
 import webbrowser
 from contextlib import suppress
@@ -65,6 +66,7 @@ def _serve(project: "ProjectView", port: int, proxy: str | None, *, open_browser
     server = PageServer(project, port, proxy)
     with progress_bars():
         server.api.warm_up()
+    gc.freeze()  # else a key press now and then waits a tenth of a second for a look at every loaded module
     project.save()
     print(server.proxy_url or server.url, flush=True)
     stderr.print("Label in the page at this address. Ctrl-C stops it; every confirmed answer is saved already.")

@@ -33,6 +33,7 @@ class History:
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.n_entries = 0
+        self.revised_at = 0  # the number of the last entry that was not a row's first answer
         self.actions: dict[str, list[Entry]] = {}
         self.offers: dict[str, str] = {}
         self._replay()
@@ -42,12 +43,15 @@ class History:
         has_undo = False
         for entry in entries:
             self.n_entries += 1
+            n_answers = len(self.answers)
             if entry.kind == "undo":
                 has_undo = True
                 self.actions.pop(entry.value or "", None)
             else:
                 self.actions.setdefault(entry.action, []).append(entry)
                 self._apply(entry)
+            if len(self.answers) != n_answers + 1:
+                self.revised_at = self.n_entries
             if entry.offer:
                 self.offers[entry.key or ""] = entry.offer
         if has_undo:

@@ -3,9 +3,10 @@
 import copy
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -96,7 +97,7 @@ class ProjectView(Ledger):
         self.n_held = 0
         self._holders: set[str] = set()
         self._encoder = encoder
-        self._replayed: tuple[History, int] | None = None
+        self._replayed: tuple[History, int, int] | None = None  # with its entries, and the answers seated then
 
     @property
     def extended(self) -> pl.DataFrame:
@@ -114,20 +115,27 @@ class ProjectView(Ledger):
     def discovery(self) -> "Discovery":
         """The ask/tell loop with this project's answers and roles. Give answers to the project, not to it."""
         discovery = self._discovery
-        if self._replayed == (self.history, self.history.n_entries):
-            return discovery
-        discovery.clear()
+        answers = self._answers_to_add()
+        keys: Iterable[str | None]
+        if answers is None:
+            discovery.clear()
+            answers = self.answers
+            earlier_answers = self.earlier_answers
+            keys = self.history.labelled_keys
+        else:
+            earlier_answers = []
+            keys = [answer.key for answer in answers.values()]
         labelled = {}
-        for row, answer in self.answers.items():
+        for row, answer in answers.items():
             offer = self.population.offer(answer.offer)
             if answer.label is not None:
                 labelled[answer.key] = (row, answer.label, offer)
             if answer.label is None or self.population.is_draw(answer.offer):  # a draw keeps its first answer's place
                 discovery.skip(row, offer=offer)
-        for answer in self.earlier_answers:
+        for answer in earlier_answers:
             if answer.label is not None and answer.key in self._earlier.position:
                 labelled[answer.key] = (self._earlier.position[answer.key], answer.label, None)
-        for key in self.history.labelled_keys:
+        for key in keys:
             if key in labelled:
                 row, label, offer = labelled[key]
                 discovery.tell(row, label, offer=offer)
@@ -135,7 +143,7 @@ class ProjectView(Ledger):
             normal = self.history.is_normal(label)
             if normal is not None:
                 discovery.mark(label, normal=normal)
-        self._replayed = (self.history, self.history.n_entries)
+        self._replayed = (self.history, self.history.n_entries, len(self.answers))
         return discovery
 
     def detector(self, **options: Any) -> "RareDetector":
@@ -297,6 +305,16 @@ class ProjectView(Ledger):
     @property
     def _cache(self) -> str:
         return f"{self.store.path}.cache"
+
+    def _answers_to_add(self) -> dict[int, Entry] | None:
+        """The first answers that the discovery lacks; None if more has changed, so that it must be told all again."""
+        if self._replayed is None:
+            return None
+        history, n_entries, n_seated = self._replayed
+        n_new = history.n_entries - n_entries
+        if history is not self.history or history.revised_at > n_entries or len(self.answers) != n_seated + n_new:
+            return None
+        return dict(islice(self.answers.items(), n_seated, None))
 
     def _yields_to(self, hold: Hold, holder: str) -> bool:
         return hold.holder not in (holder, self.author) and hold.until > time.time()
