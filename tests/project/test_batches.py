@@ -129,6 +129,22 @@ def test_a_new_column_does_not_mark_the_old_labels(project, tmp_path):
     assert np.mean(alerts.to_numpy() == [kind_of(row) != "fine" for row in range(200)]) > 0.98
 
 
+def test_nor_does_a_category_whose_values_are_bygone(tmp_path):
+    def export(number):
+        week = pl.format("week {}", pl.int_range(200) % 3 + 3 * number)
+        return month(tmp_path, number, lambda frame: frame.with_columns(week=week))
+
+    added(path := tmp_path / "p.rarefind", export(1))
+    labelled_project(path, ROWS)
+    added(path, export(2))
+    second = opened(path)
+    rows = list(second.discovery.labels)
+    trained = second.discovery.pool.frame[rows]
+    assert set(trained["week"]) <= set(second.frame["week"])
+    assert trained["site"].equals(second.rows(rows)["site"])
+    assert set(second.rows(rows)["week"]) == {"week 3", "week 4", "week 5"}
+
+
 def test_columns_that_only_tell_the_batches_apart_are_left_out(tmp_path):
     def export(number):
         alarm = (pl.int_range(200) % 20 == 0) & (number == 1)

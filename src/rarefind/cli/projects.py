@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from rarefind.discovery.advice import Advice
+    from rarefind.project.ledger import Disagreement
     from rarefind.project.view import ProjectView
 
 _ROW_NUMBER = re.compile(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3})+")
@@ -130,6 +131,13 @@ def row_name(project: "ProjectView", row: int) -> str:
     if row_id is None:
         return f"{row + 1:,}"
     return f"{row + 1:,} ({project.index.id_column} {row_id})"
+
+
+def disagreement_place(project: "ProjectView", found: "Disagreement") -> str:
+    if found.row is not None:
+        return f"row {row_name(project, found.row)}"
+    first = found.answers[0]
+    return f"{found.key} (row {first.id or first.row} of {project.batches[first.batch - 1].name})"
 
 
 def typed_row(project: "ProjectView", typed: str) -> int:

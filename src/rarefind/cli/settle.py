@@ -1,18 +1,14 @@
 """`rarefind settle`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rarefind.cli import options
 from rarefind.cli.console import printable, stderr, stdout
-from rarefind.cli.projects import ProjectFile, command_line, open_project, row_name, typed_row
+from rarefind.cli.projects import ProjectFile, command_line, disagreement_place, open_project, typed_row
 from rarefind.errors import InputError
 from rarefind.wording import counted
-
-if TYPE_CHECKING:
-    from rarefind.project.ledger import Disagreement
-    from rarefind.project.view import ProjectView
 
 SETTINGS = {"ignore_unknown_options": True}  # so that -1 can be a label
 
@@ -40,17 +36,10 @@ def command(
         return
     opened.save()
     for found in opened.disagreements:
-        stdout.print(printable(f"{_place(opened, found)}: {found.opinions}"), soft_wrap=True)
+        stdout.print(printable(f"{disagreement_place(opened, found)}: {found.opinions}"), soft_wrap=True)
     if opened.disagreements:
         stderr.print(
             printable(f"The first label holds until: {command_line('settle', table, project, 'ROW', 'LABEL')}")
         )
     else:
         stderr.print("There are no disagreements.")
-
-
-def _place(project: "ProjectView", found: "Disagreement") -> str:
-    if found.row is not None:
-        return f"row {row_name(project, found.row)}"
-    first = found.answers[0]
-    return f"{found.key} (row {first.id or first.row} of {project.batches[first.batch - 1].name})"
