@@ -14,11 +14,14 @@ from playwright.sync_api import sync_playwright
 
 import rarefind
 from benchmarks.generated_tables import payments
-from benchmarks.harness import answer, run_command, scratch_folder, server, table_of, tell_labels
+from benchmarks.harness import answer, cpu_seconds, run_command, scratch_folder, server, table_of, tell_labels
 from benchmarks.public_tables import own_tables
 from rarefind.discovery.goals import GOALS
+from rarefind.project import search as searching
+from rarefind.project.opening import load_project
 
 GOAL_KEYS = {name: goal.key for name, goal in GOALS.items() if name != "unknown"}
+SEARCHES = ("amount > 500", "merchant = travel", "4711", "invoice 4711 paid", "travel and amount > 500")
 LONGEST_PAUSE = 0.4  # seconds between key presses: a quick user, who leaves the server little idle time
 SPARE_PRESSES = 50  # for new classes, and for keys that come while the page refreshes
 IDLE = "body[aria-busy=false]"
@@ -106,6 +109,17 @@ def keys(settings):
     yield table_of(results, "ms")
 
 
+def search(settings):
+    """The processor time of a search on one thread, in generated payments with a line of text each."""
+    frame = payments(settings.count(1_000_000, tiny=2000)).drop("kind")
+    frame = frame.with_columns(memo=pl.format("Invoice {} from the {} shop, paid in full", pl.row_index(), "merchant"))
+    with scratch_folder() as folder:
+        frame.write_parquet(folder / "table.parquet")
+        project = load_project(folder / "table.parquet", discover=False)
+        results = {text: {"ms": 1000 * cpu_seconds(searching.search, project, text)} for text in SEARCHES}
+    yield table_of(results, "search")
+
+
 def answer_until_killed(table, rows, label, delay):
     """Post answers as fast as they are confirmed, and kill the server `delay` seconds after the first."""
     confirmed = {}
@@ -143,4 +157,4 @@ def kills(settings):
         raise RuntimeError("confirmed labels were lost")
 
 
-PARTS = [keys, kills]
+PARTS = [keys, search, kills]
