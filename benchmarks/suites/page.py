@@ -21,7 +21,7 @@ from rarefind.project import search as searching
 from rarefind.project.opening import load_project
 
 GOAL_KEYS = {name: goal.key for name, goal in GOALS.items() if name != "unknown"}
-SEARCHES = ("amount > 500", "merchant = travel", "4711", "invoice 4711 paid", "travel and amount > 500")
+SEARCHES = ("amount > 500", "merchant = clothing", "4711", "invoice 4711 paid", "clothing and amount > 500")
 LONGEST_PAUSE = 0.4  # seconds between key presses: a quick user, who leaves the server little idle time
 SPARE_PRESSES = 50  # for new classes, and for keys that come while the page refreshes
 IDLE = "body[aria-busy=false]"

@@ -92,13 +92,14 @@ def test_flagged_rows_are_counted_down_and_are_in_the_help(open_page, table):
 def test_a_row_comes_with_its_entitys_earlier_rows(open_page, tmp_path):
     rows = np.arange(200)
     times = [dt.datetime(2026, 3, 1) + dt.timedelta(minutes=int(97 * row + row**2 % 50)) for row in rows]
-    frame = sensors().with_columns(pump=pl.Series([f"P{row % 20}" for row in rows]), seen=pl.Series(times))
+    frame = sensors().with_columns(customer_id=pl.Series([f"P{row % 20}" for row in rows]), seen=pl.Series(times))
     table = saved(frame, tmp_path)
-    assert run("tell", table, 22, "fine", "--entity", "pump").code == 0
+    expect(open_page(load_project(table))["#tip"]).to_contain_text('entity="customer_id" compares')
+    assert run("tell", table, 22, "fine", "--entity", "customer_id").code == 0
     tab = open_page(load_project(table))
     tab.enter("g", "62")
-    expect(tab["#earlier-title"]).to_contain_text("The last 3 rows of pump P1")
-    expect(tab["#earlier tbody th"]).to_have_text(["42", "22", "2"])
-    expect(tab["#earlier tbody tr"].nth(1)).to_contain_text("fine")
+    expect(tab["#earlier-title"]).to_contain_text("The last 3 rows of customer_id P1")
+    expect(tab["#earlier tbody th"]).to_have_text(["62", "42", "22", "2"])
+    expect(tab["#earlier tbody tr"].nth(2)).to_contain_text("fine")
     tab.click("#earlier tbody tr:last-child button")
     expect(tab["#earlier-title"]).to_contain_text("No row")

@@ -37,7 +37,7 @@ EXAMPLES = {
     "time": "a time of day, such as 18:30",
     "duration": "a duration, such as 1:30:00",
 }
-QUOTING = "to look for these words as they stand, put them in quotes"
+QUOTING = "To look for these words as they stand, put them in quotes"
 
 _TOKEN = re.compile(
     r"""["“„](?P<quoted>[^"“”]*)["“”]
@@ -105,11 +105,11 @@ def _conditions(tokens: list[re.Match[str]], columns: list[str]) -> list[Conditi
     before = tokens[: places[0]]
     after = tokens[places[0] + 1 :]
     if not before:
-        raise InputError(f'name a column before "{written}" ({QUOTING})')
+        raise InputError(f'name a column before "{written}"\n{QUOTING}')
     try:
         [column] = find_columns(_text_of(before), columns)
     except InputError as error:
-        raise InputError(f"{error} ({QUOTING})") from None
+        raise InputError(f"{error}\n{QUOTING}") from None
     takes_value = not relation.endswith("empty")
     if len(places) > 1 or any(token[0].lower() == "or" for token in after) or (after and not takes_value):
         raise InputError('a condition has one comparison and one value. Join several with "and", or quote the value')
@@ -178,7 +178,9 @@ def _kind(column: pl.Series) -> str | None:
 
 
 def _has_text(cells: pl.Expr, relation: str, text: str) -> pl.Expr:
-    """The text is escaped, and so stands for itself. This is several times quicker than lowering every cell's case."""
+    """The text stands for itself. Each way is several times quicker than lowering every cell's case."""
+    if relation == "contains" and text.isascii():
+        return cells.str.contains_any([text], ascii_case_insensitive=True)
     literal = pl.escape_regex(text)
     if relation == "=":
         return cells.str.contains(rf"(?i)^\s*{literal}\s*$")

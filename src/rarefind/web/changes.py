@@ -40,7 +40,7 @@ def answer(project: ProjectView, fields: Fields) -> Json:
 def label(project: ProjectView, fields: Fields) -> Json:
     """Give the rows of a list one class, as one action. A row that has got an answer meanwhile keeps it."""
     if _is_repeated(project, fields):
-        return {"notice": "Those answers were saved already."}
+        return {"isSaved": True, "notice": "Those answers were saved already."}
     name = _label(project, fields)
     if name is None:
         raise InputError("the rows of a list need a class")
@@ -51,7 +51,7 @@ def label(project: ProjectView, fields: Fields) -> Json:
     notice = f"{counted(len(answers), 'row')} labelled “{project.history.find_class(name) or name}”."
     if len(answers) < len(given):
         notice += f" {counted(len(given) - len(answers), 'row')} kept an answer that was given elsewhere meanwhile."
-    return {"notice": notice}
+    return {"isSaved": bool(answers), "notice": notice}
 
 
 def note(project: ProjectView, fields: Fields) -> Json:

@@ -1,4 +1,4 @@
-"""Many rows at once: a class's likely rows, what a search finds, a template's lines, or a region of the map."""
+"""Many rows at once: a class's likely rows, what a search finds, a template, a map's region, an entity's rows."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -8,6 +8,7 @@ import numpy as np
 
 from rarefind.encoding.kinds.message import Message
 from rarefind.errors import InputError
+from rarefind.project.cells import cell_texts
 from rarefind.project.search import search
 from rarefind.project.view import ProjectView
 from rarefind.web.cells import Json
@@ -39,7 +40,27 @@ def row_list(project: ProjectView, views: RowViews, fields: Fields) -> Json:
         "title": found.title,
         "summary": summary,
         "isGrid": views.has_pictures,
-        "rows": with_answers(project, _briefs(views, rows, found.columns)),
+        "rows": _with_answers(project, _briefs(views, rows, found.columns)),
+    }
+
+
+def entity_rows(project: ProjectView, views: RowViews, row: int, telling: Sequence[str]) -> Json | None:
+    """A row and, the latest first, its entity's rows just before it. The columns behind the `telling` ones lead."""
+    if project.entities is None:
+        return None
+    standings = project.entities.stage
+    entity = next(iter(standings.entities))
+    [name] = cell_texts(project, [row], entity)
+    if name is None:
+        return None
+    earlier = standings.recent(project.frame, row)[::-1].tolist()
+    source_of = {column.name: column.source for column in standings.columns}
+    names = [standings.time, *(source_of.get(column, column) for column in telling), *source_of.values()]
+    columns = [column for column in dict.fromkeys(names) if column in project.frame and column != entity]
+    start = f"The last {counted(len(earlier), 'row')}" if earlier else "No row"
+    return {
+        "title": f"{start} of {entity} {name} before this one, in {project.name}",
+        "rows": _with_answers(project, views.cells([row, *earlier], columns[:MOST_COLUMNS])),
     }
 
 
@@ -57,13 +78,14 @@ def open_rows(project: ProjectView, rows: Sequence[int] | np.ndarray) -> Iterato
         start = stop
 
 
-def with_answers(project: ProjectView, briefs: list[Json]) -> list[Json]:
+def _with_answers(project: ProjectView, briefs: list[Json]) -> list[Json]:
     answers = project.answers_at([brief["row"] - 1 for brief in briefs])
     return [brief | {"answer": given and {"label": given.label}} for brief, given in zip(briefs, answers, strict=True)]
 
 
 def _found(project: ProjectView, fields: Fields, n_likely: int) -> Found:
     if like := fields.optional("like", str):
+        like = project.history.present_name(like) or like
         rows = project.ask(n_likely, "collect", like, holder=fields.holder)
         return Found(f"Likely “{like}”", np.array(rows, np.intp))
     if "search" in fields:
@@ -71,6 +93,8 @@ def _found(project: ProjectView, fields: Fields, n_likely: int) -> Found:
         return Found(f"Search: {text}", *search(project, text))
     if name := fields.optional("template", str):
         return Found(f"The template of row {fields.row + 1:,}", _template_rows(project, name, fields.row), [name])
+    if "rows" not in fields:
+        raise InputError("there is no class to list more of")
     rows = [project.checked_row(row) for row in fields.rows("rows")]
     return Found("A region of the map", np.array(rows, np.intp))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rarefind.discovery.goals import GOALS, GoalName
 from rarefind.discovery.terms import key_terms
-from rarefind.project.cells import cell_texts
+from rarefind.encoding.entities.suggestion import entity_suggestions
 from rarefind.project.history import describe
 from rarefind.project.ledger import Disagreement
 from rarefind.project.records import Entry
@@ -17,9 +17,8 @@ from rarefind.report.colours import class_colours
 from rarefind.report.table_map import TableMap
 from rarefind.web.cells import Json
 from rarefind.web.fields import Fields
-from rarefind.web.lists import row_list, with_answers
+from rarefind.web.lists import entity_rows, row_list
 from rarefind.web.row_view import FIRST_COLUMNS, RowViews
-from rarefind.wording import counted
 
 MAP_LABELS = 3000  # the latest; more dots would only cover each other
 SHOWN_DISAGREEMENTS = 50  # the next ones move up as these are settled
@@ -55,6 +54,7 @@ class Views:
             "nColumns": project.frame.width,
             "batch": f"batch {project.batch.number} of {n_batches}" if n_batches > 1 else None,
             "notes": [*project.notes, *project.remarks],
+            "tip": " ".join(entity_suggestions(project.columns)),
             "hasText": bool(project.discovery.pool.text_columns),
             "goals": goals,
             "firstGoal": self.first_goal,
@@ -81,7 +81,6 @@ class Views:
             "recent": [self._given(answer) for answer in islice(history.latest_answers(), n_recent)],
             "nDisagreements": len(disagreements),
             "disagreements": [_disagreement(found) for found in disagreements[:SHOWN_DISAGREEMENTS]],
-            "nFlagged": int(np.isin(project.flagged, list(project.answers), invert=True).sum()),
         }
 
     def question(self, goal: str, like: str | None, holder: str | None) -> Json | None:
@@ -92,6 +91,8 @@ class Views:
         question = self.row(rows[0])
         if goal == "auto":
             question["following"] = self._project.discovery.advice()._asdict()
+        elif goal == "unknown":
+            question["nFlagged"] = self._count_flagged()
         return question
 
     def few_labels(self) -> Json:
@@ -102,11 +103,12 @@ class Views:
     def row(self, row: int, n_columns: int = FIRST_COLUMNS, search: str = "") -> Json:
         """The row, with what else is known of it."""
         dispute = self._project.disagreement_at(row)
-        return self.rows.row(row, n_columns, search) | {
+        shown = self.rows.row(row, n_columns, search)
+        return shown | {
             "place": self._places([row])[0],
             "suggestion": self._project.suggestion(row),
             "dispute": dispute and _disagreement(dispute)["answers"],
-            "earlier": self._entity_rows(row),
+            "earlier": entity_rows(self._project, self.rows, row, [column["name"] for column in shown["columns"]]),
         }
 
     def row_list(self, fields: Fields) -> Json:
@@ -150,26 +152,11 @@ class Views:
             },
         }
 
-    def _entity_rows(self, row: int) -> Json | None:
-        """The rows of this row's entity that came just before it in this batch, the latest first."""
+    def _count_flagged(self) -> int:
+        """Those left to ask about. One answer serves all the rows that differ only in their id."""
         project = self._project
-        if project.entities is None:
-            return None
-        standings = project.entities.stage
-        entity = next(iter(standings.entities))
-        [name] = cell_texts(project, [row], entity)
-        if name is None:
-            return None
-        rows = standings.recent(project.frame, row)[::-1].tolist()
-        sources = dict.fromkeys(source.name for source in standings.sources)
-        columns = [
-            source for source in sources if source in project.frame and source not in (entity, project.index.id_column)
-        ]
-        title = f"The last {counted(len(rows), 'row')}" if rows else "No row"
-        return {
-            "title": f"{title} of {entity} {name} before this one in {project.name}",
-            "rows": with_answers(project, self.rows.cells(rows, columns)),
-        }
+        point_of = project.discovery.pool.point_of
+        return len(np.setdiff1d(point_of[project.flagged], point_of[list(project.answers)]))
 
     def _given(self, answer: Entry) -> Json:
         project = self._project

@@ -36,9 +36,9 @@ const AFTER = {
     if (drafts.has(row)) await saveDraft(row); // it was written between a failed save and the next try
     await (isOnScreen ? loadNext() : refreshRow());
   },
-  async label({ list, note, unticked }, { notice }, action) {
+  async label({ list, note, unticked }, { notice, isSaved }, action) {
     notify(notice);
-    if (note !== null) confirmNote(list, note);
+    if (isSaved && note !== null) confirmNote(list, note);
     if (list !== page.list?.row) return refreshRow();
     listing.pass(unticked);
     lastOfList = { action, list, note, unticked };

@@ -4,6 +4,9 @@ import { shortCell } from "./cell.js";
 import { byId, element, figure, showText } from "./dom.js";
 import { colourOf } from "./theme.js";
 
+// In a small window the row itself needs the room, so its entity's rows start folded.
+byId("earlier").open = matchMedia("(min-height: 700px) and (min-width: 561px)").matches;
+
 function earlierLine({ row, cells, answer }, open) {
   const dot = answer?.label && element("span", { class: "dot", "--colour": colourOf(answer.label) });
   return element(
@@ -19,7 +22,7 @@ function showEarlier(earlier, open) {
   byId("earlier").hidden = !earlier;
   if (!earlier) return;
   byId("earlier-title").textContent = earlier.title;
-  const names = earlier.rows.length ? ["Row", ...earlier.rows[0].cells.map(({ name }) => name), "Label"] : [];
+  const names = ["Row", ...earlier.rows[0].cells.map(({ name }) => name), "Label"];
   byId("earlier-rows").replaceChildren(
     element("thead", {}, element("tr", {}, ...names.map((name) => element("th", { scope: "col" }, name)))),
     element("tbody", {}, ...earlier.rows.map((brief) => earlierLine(brief, open))),

@@ -7,9 +7,9 @@ const READY = "Ready: press Train a detector. Further answers refine it.";
 const IN_LIST = "Untick the wrong rows, then give the rest their class.";
 const select = byId("like");
 
-function hint({ goal, table, overview, nFlagged, list }, following) {
+function hint({ goal, table, overview, question, list }, following) {
   if (list) return IN_LIST;
-  if (goal === "unknown") return `Asks about the rows that a detector did not know: ${figure(nFlagged)} left.`;
+  if (question?.nFlagged) return `Asks about the rows that a detector did not know: ${figure(question.nFlagged)} left.`;
   if (following) return following.goal === "train" ? READY : `Now · ${following.sentence}`;
   if (goal === "collect" && overview?.isDry) return DRY;
   return table.goals.find(({ name }) => name === goal).hint;

@@ -70,6 +70,7 @@ async function start() {
   byId("table-name").textContent = table.name;
   byId("table-size").textContent = `${counted(table.nRows, "row")}, ${counted(table.nColumns, "column")}`;
   showText("batch", table.batch);
+  showText("tip", table.tip && `Tip: ${table.tip}.`);
   offerControls();
   const lastRow = place.get("row");
   await actions.open(drafts.has(lastRow) ? lastRow : null);
