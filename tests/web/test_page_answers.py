@@ -26,14 +26,15 @@ const inView = new WeakMap(); // for a list's line: since when it is wholly in v
   for (const line of document.querySelectorAll("#list-rows tr")) {
     const { top, bottom } = line.getBoundingClientRect();
     const { since = performance.now(), longest = 0 } = inView.get(line) ?? {};
-    const isInView = top >= frame.top - 3 && bottom <= frame.bottom + 3;
-    inView.set(line, isInView ? { since, longest: Math.max(longest, performance.now() - since) } : { longest });
+    const isInView = top >= frame.top - 4 && bottom <= frame.bottom + 4;
+    inView.set(line, isInView ? { since, longest } : { longest: Math.max(longest, performance.now() - since) });
   }
   requestAnimationFrame(everyFrame);
 })();
 function seenInList(row) {
   const line = document.querySelector(`#list-rows [data-row="${row}"]:has(:checked)`);
-  return inView.get(line)?.longest ?? 0;
+  const { since = Infinity, longest = 0 } = inView.get(line) ?? {};
+  return Math.max(longest, performance.now() - since);
 }
 const realFetch = fetch;
 window.fetch = async (url, options) => {
@@ -287,7 +288,7 @@ def test_random_input_labels_no_unseen_row_and_loses_nothing(open_page, tmp_path
 
     sent = witnessed(tab, "seenFor")
     assert {"rows" in event for event in sent} == {True, False}
-    assert min(event["seenFor"] for event in sent) >= 200  # a line's stay is counted in whole frames
+    assert min(event["seenFor"] for event in sent) >= 250
     confirmed = {}
     for event in witnessed(tab, "confirmed"):
         if "rows" in event:

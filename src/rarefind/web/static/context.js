@@ -13,8 +13,8 @@ function earlierLine({ row, cells, answer }, open) {
     "tr",
     {},
     element("th", { scope: "row" }, element("button", { class: "plain", onclick: () => open(row) }, figure(row))),
+    element("td", { class: "clipped" }, dot, dot && ` ${answer.label}`),
     ...cells.map(({ value }) => element("td", {}, shortCell(value))),
-    element("td", {}, dot, dot && ` ${answer.label}`),
   );
 }
 
@@ -22,7 +22,7 @@ function showEarlier(earlier, open) {
   byId("earlier").hidden = !earlier;
   if (!earlier) return;
   byId("earlier-title").textContent = earlier.title;
-  const names = ["Row", ...earlier.rows[0].cells.map(({ name }) => name), "Label"];
+  const names = ["Row", "Label", ...earlier.rows[0].cells.map(({ name }) => name)];
   byId("earlier-rows").replaceChildren(
     element("thead", {}, element("tr", {}, ...names.map((name) => element("th", { scope: "col" }, name)))),
     element("tbody", {}, ...earlier.rows.map((brief) => earlierLine(brief, open))),
