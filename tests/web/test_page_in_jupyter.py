@@ -1,7 +1,7 @@
 """The page as a widget in a real JupyterLab. One visit covers all, since JupyterLab is slow to start."""
 
-import importlib.util
 import json
+from importlib.util import find_spec
 
 import polars as pl
 import psutil
@@ -49,7 +49,7 @@ class Notebook:
 
 @pytest.fixture
 def notebook(browser, tmp_path):
-    needed(importlib.util.find_spec("jupyterlab"), "JupyterLab")
+    needed(find_spec("jupyterlab"), "JupyterLab")
     from jupyter_lab import jupyter_lab, write_notebook
 
     sensors().write_parquet(tmp_path / "a.parquet")
@@ -71,7 +71,7 @@ def test_labelling_in_jupyterlab(notebook, tmp_path):
     widget.settle()
     kernel = psutil.Process(int(notebook.printed(PROCESS)))
 
-    # To the notebook, 1 makes a cell a heading, and A and B add cells.
+    # To the notebook, 1 makes a cell a heading, and B adds a cell.
     notebook.enter_page()
     first = widget.row
     widget.enter("n", "usual")
