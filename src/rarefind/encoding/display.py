@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from rarefind.frames.text import as_text, folded
+from rarefind.frames.text import as_text, folded, trimmed, without_suffix
 from rarefind.wording import percent
 
 PHRASE_CHARACTERS = 60  # of a cell inside a sentence, so that three fit on two lines
@@ -22,10 +22,10 @@ def shown_cells(cells: pl.Series, limit: int = PHRASE_CHARACTERS, *, exact: bool
         cells = _significant(cells)
     text = as_text(cells)
     if not exact and cells.dtype == pl.Datetime:
-        text = text.str.strip_suffix(" 00:00:00")
+        text = without_suffix(text, " 00:00:00")
     elif not exact and not cells.dtype.is_numeric():
-        text = text.str.strip_chars()
-    is_long = text.str.len_chars().fill_null(0) > limit
+        text = trimmed(text)
+    is_long = text.str.len_chars() > limit  # null at a gap, which `zip_with` takes for false
     if not is_long.any():
         return text
     return (text.str.slice(0, limit - 1) + "…").zip_with(is_long, text)
