@@ -18,12 +18,13 @@ from rarefind.report.document import report_html
 
 # Only colours differ between the themes, so the second one gets the rules on colour alone.
 AUDIT = """async () => {
+  const view = document.querySelector("dialog[open]") ?? document;
   const found = [];
   for (const [theme, runOnly] of [["light", undefined], ["dark", ["cat.color"]]]) {
     document.documentElement.dataset.theme = theme;
     for (const animation of document.getAnimations()) animation.cancel();
     const rules = { "color-contrast-enhanced": { enabled: false }, "target-size": { enabled: !runOnly } };
-    const { violations } = await axe.run({ runOnly, rules, preload: false, resultTypes: ["violations"] });
+    const { violations } = await axe.run(view, { runOnly, rules, preload: false, resultTypes: ["violations"] });
     for (const { id, impact, nodes } of violations) {
       if (impact !== "serious" && impact !== "critical") continue;
       found.push(`${theme}: ${id}: ${nodes.map((node) => node.target)}`);
@@ -110,18 +111,19 @@ def test_pictures_texts_vectors_and_entities(audit, open_page, tmp_path):
     )
     frame.write_parquet(tmp_path / "log.parquet")
     tab = open_page(
-        load_project(tmp_path / "log.parquet", roles={"entity": ["host"]}), viewport={"width": 1280, "height": 1600}
+        load_project(tmp_path / "log.parquet", roles={"entity": ["host"]}), viewport={"width": 1280, "height": 1200}
     )
     audit(tab.page, "no classes yet")
     tab.enter("n", "usual")
     tab.enter("g", "101")
     expect(tab["#earlier"]).to_be_visible()
+    expect(tab["#columns"]).to_contain_text("times this host's usual")
     audit(tab.page, "a row with a picture")
     tab.search("load > 5")
-    audit(tab.page, "a grid")
     tab.page.keyboard.press("=")
     tab["#find"].fill("load > lots")
     tab.press("Enter")
     expect(tab["#find-error"]).to_be_visible()
-    audit(tab.page, "a faulty search")
+    expect(tab["#list canvas"].first).to_be_visible()
+    audit(tab.page, "a grid under a faulty search")
     assert audit.findings == []

@@ -12,6 +12,7 @@ from tabs import Tab
 from workbench import sensors
 
 PATIENCE = 120_000  # milliseconds; the kernel may have to compile
+IS_READY = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
 SHOW, LABELS, TELL, PROCESS = range(4)
 CELLS = [
     'import os, polars, rarefind\nproject = rarefind.Project("a.rarefind", polars.read_parquet("a.parquet"))\nproject',
@@ -58,9 +59,7 @@ def notebook(browser, tmp_path):
         page = context.new_page()
         page.set_default_timeout(PATIENCE)
         page.goto(address.format("a.ipynb"))
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
-        )
+        page.wait_for_function(IS_READY, polling=200)
         yield Notebook(page)
 
 

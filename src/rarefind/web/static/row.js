@@ -62,6 +62,13 @@ function pictureCell(column, closest) {
   return element("td", { class: "own prose", colspan: 4 }, element("div", { class: "pictures" }, own, other));
 }
 
+/** A standing against an entity's history has a phrase that says both. */
+function nameAndValue({ name, value, phrase, rarity }) {
+  const note = rarity && element("small", {}, rarity);
+  if (phrase) return [element("th", { scope: "row", colspan: 2, title: name }, phrase, note)];
+  return [element("th", { scope: "row" }, ...breakable(name)), element("td", { class: "own" }, cell(value), note)];
+}
+
 function columnLine(column, closest) {
   const line = { class: column.rarity ? "unusual" : column.unused ? "unused" : null };
   if (isWide(column)) {
@@ -69,15 +76,12 @@ function columnLine(column, closest) {
     const wideCell = column.value.picture ? pictureCell : textCell;
     return [element("tr", line, heading), element("tr", line, wideCell(column, closest))];
   }
-  const name = element("th", { scope: "row", title: column.name }, ...breakable(column.phrase ?? column.name));
-  const own = [cell(column.value), column.rarity && element("small", {}, column.rarity)];
   const unused = column.unused && element("small", {}, `Not used: ${column.unused}`);
   const isSame = JSON.stringify(column.closest) === JSON.stringify(column.value);
   return element(
     "tr",
     line,
-    name,
-    element("td", { class: "own" }, ...own),
+    ...nameAndValue(column),
     element("td", {}, column.histogram && histogram(column.histogram), unused),
     element("td", { class: isSame ? "same" : null }, closest && cell(column.closest)),
   );
