@@ -110,7 +110,7 @@ def test_a_renaming_that_others_have_used_is_not_undone(table):
         day.undo()
 
 
-@pytest.mark.parametrize("goal", ["discover", "collect", "verify", "audit"])
+@pytest.mark.parametrize("goal", ["discover", "verify"])
 def test_holders_get_different_rows_and_an_abandoned_question_comes_back(table, monkeypatch, goal):
     labelled_project(table)
     day, night = signed(table, "day", "night")

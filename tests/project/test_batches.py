@@ -152,8 +152,8 @@ def test_columns_that_only_tell_the_batches_apart_are_left_out(tmp_path):
         return month(tmp_path, number, lambda frame: frame.with_columns(**columns))
 
     added(path := tmp_path / "p.rarefind", export(1), export(2))
-    used = {feature.column for feature in opened(path).discovery.pool.features}
-    assert used == {"heat", "shake", "hours", "site", "alarm"}
+    unused = {column.name: column.role for column in opened(path).columns if not column.is_used}
+    assert unused == {"unit_id": "id", "month": "constant", "line": "counter"}
 
 
 def test_a_role_waits_for_its_column_to_come_back(project, tmp_path):

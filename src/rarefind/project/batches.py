@@ -34,6 +34,7 @@ class Batch(NamedTuple):
     places: list[str]  # its file, relative to the project's folder and then in full; none for a frame
     digest: str | None = None  # of its rows when they were sampled; none if they never were
     formats: dict[str, dict[str, Any]] | None = None  # each column's `Format` then, which the sample does not show
+    unused: list[list[str]] | None = None  # the name, role and reason of each column that it has no use for
 
     @property
     def setting(self) -> dict[str, Any]:

@@ -145,7 +145,7 @@ class Opener:
             rows.as_batch(batch, store.path),
             rows.index,
             self._roles_among(frame.columns) if len(self.batches) > 1 else self.roles,
-            is_id_settled=is_latest and is_unchanged,
+            is_id_settled=is_latest and is_unchanged and (batch.number == 1 or batch.unused is not None),
             keys=tuple if rows.file is None else partial(earlier_keys, rows.file, frame, layouts),
         )
         project.unparsed = rows.unparsed
@@ -236,6 +236,9 @@ class Opener:
         index.id_column = self.store.settings().get("id_column")
         if not is_id_settled and (encoder.id or index.id_column not in set(frame.columns) - index.ignored):
             index.id_column = encoder.id_column_
+        if not is_id_settled and (len(self.batches) > 1 or is_stand_in):
+            unused = [column for column in encoder.columns_ if not column.is_used]
+            batch = batch._replace(unused=[[column.name, column.role, column.reason] for column in unused])
         follower = Follower(index, format_hint(batch.reading), keys)
         return ProjectView(self.store, follower, encoder, batches=self.batches, batch=batch, entities=entities)
 

@@ -107,9 +107,13 @@ class ProjectView(Ledger):
     @property
     def columns(self) -> list[Column]:
         """Each column's role, with the reason for it."""
-        if not hasattr(self._encoder, "columns_"):
-            self._encoder.fit(self.extended)
-        return self._encoder.columns_
+        if hasattr(self._encoder, "columns_"):
+            return self._encoder.columns_
+        if len(self.batches) == 1:
+            return self._encoder.fit(self.extended).columns_
+        encoder = self._discovery.pool.encoder  # which spares a second fit
+        left_out = {fields[0]: Column(*fields) for fields in self.batch.unused or ()}
+        return [column if column.is_used else left_out.get(column.name, column) for column in encoder.columns_]
 
     @property
     def discovery(self) -> "Discovery":
@@ -286,10 +290,10 @@ class ProjectView(Ledger):
         if len(self.batches) == 1 and not self.is_sample:
             return Pool(self.extended, self._encoder)
         earlier = self._earlier.frame
-        unused = [column.name for column in self.columns if not column.is_used and column.role not in ENTITY_ROLES]
+        unused = [name for name, role, _ in self.batch.unused or () if name in earlier and role not in ENTITY_ROLES]
         encoder = copy.copy(self._encoder)
         encoder.id = self.index.id_column
-        encoder.ignore = [name for name in unused if name in self.index.ignored or self._marks_batch(name, earlier)]
+        encoder.ignore = sorted(self.index.ignored | {name for name in unused if self._marks_batch(name, earlier)})
         return Pool(joined([self.extended, earlier]), encoder, batch=range(len(self.frame)))
 
     def _marks_batch(self, name: str, earlier: pl.DataFrame) -> bool:
