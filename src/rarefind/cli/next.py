@@ -77,7 +77,7 @@ def command(
     if goal_name == "auto":
         stderr.print(printable(opened.discovery.advice().sentence))
     if len(rows) < n and opened.n_held:
-        print_notes([f"{counted(opened.n_held, 'row')} out with other sheets or people will be asked if left blank"])
+        print_notes([f"this leaves out {counted(opened.n_held, 'row')} that other sheets or people have been given"])
     elif len(rows) < n:
         print_notes(["every other row has an answer, or repeats one that has" if rows else "no row is left to label"])
     elif like is not None and opened.has_run_dry(like):

@@ -85,7 +85,7 @@ class EarlierRows:
         labelled = {answer.key or "": answer for answer in answers if answer.label is not None}
         samples = {batch.number: self.sample(batch) for batch in self._batches if batch.digest}
         unusable = {number: (tuple(part.lacking), self._bygone(part.frame)) for number, part in samples.items()}
-        groups = defaultdict(list)
+        groups: dict[tuple[tuple, ...], list] = defaultdict(list)
         for key, kept in self._store.kept_rows(labelled).items():
             if cells := json.loads(kept.cells or "{}"):
                 cells |= json.loads(kept.standings or "{}")
@@ -113,7 +113,7 @@ class EarlierRows:
             counts = sample[name].alias("value").drop_nulls().value_counts()
             if len(counts) <= MOST_CATEGORIES:
                 is_shared = folded(as_text(counts["value"])).is_in(current.implode())
-                if counts["count"].filter(is_shared).sum() < LEAST_SHARED * counts["count"].sum():
+                if counts["count"].filter(is_shared).sum() < LEAST_SHARED * sample[name].count():
                     names.append(name)
         return tuple(names)
 

@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -43,7 +44,7 @@ class EntityHistory:
         self._number = number
         # Once there are old rows to compare with, no lesser change is worth new columns.
         deciding = ["entity", "time", "id", "ignore", "categorical"] if is_only_table else ["entity", "time"]
-        self._state = store.settings().get(ENTITIES)
+        self._state: dict[str, Any] = store.settings().get(ENTITIES) or {}
         if not self._state or any(roles.get(name) != self._state["roles"].get(name) for name in deciding):
             encoder = Encoder(**roles)
             self.extended = encoder.fit_standings(frame)
