@@ -61,6 +61,11 @@ def test_only_ticked_rows_that_were_on_screen_get_the_label(open_page, table):
     assert set(tab.listed) >= set(listed[20:30])
     assert set(tab.listed).isdisjoint(unticked)
 
+    tab.press("Escape", "u")
+    expect(tab["#note"]).to_have_value("all quiet")
+    assert tab.listed == listed
+    expect(tab["#list-rows input:not(:checked)"]).to_have_count(len(unticked))
+
 
 def test_a_list_obeys_the_turns_and_outlasts_a_failed_save_a_reload_and_a_look_at_a_row(open_page, table):
     tab = open_page(project := labelled_project(table))

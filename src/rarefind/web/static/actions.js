@@ -6,7 +6,9 @@ import { seenRows } from "./list.js";
 import { listing } from "./listing.js";
 import { notify, sentence } from "./messages.js";
 import { confirmNote, drafts, releaseNote, showNote } from "./notes.js";
-import { aim, loadList, loadNext, loadRow, page, poll, postponeOverview, show, showDrafts, stateFields, subject, takeState } from "./page.js";
+import {
+  aim, loadList, loadNext, loadRow, page, poll, postponeOverview, show, showDrafts, stateFields, subject, takeState,
+} from "./page.js";
 import { hasFailedChange, newChange, send, withdraw } from "./saving.js";
 import { request } from "./server.js";
 import { changeRow, countsForRow, inTurn, pressedAt } from "./turns.js";
@@ -56,8 +58,8 @@ const AFTER = {
   },
   undo({ target, description }, { row, note }) {
     notify(`Undone: ${description}.`);
-    if (target === lastOfList?.action && lastOfList.list === page.list?.row) {
-      listing.unpass(lastOfList.unticked);
+    if (target === lastOfList?.action) {
+      listing.restore(JSON.parse(lastOfList.list), lastOfList.unticked);
       keepNote(lastOfList.list, lastOfList.note);
       return loadNext();
     }
@@ -165,14 +167,16 @@ export function open(row) {
   return leaveRow(() => (row ? loadRow(row) : loadNext()));
 }
 
+const tryList = (source) => loadList(source).catch((error) => notify(sentence(error.message)));
+
 export function openList(source) {
   document.activeElement.blur();
-  return leaveRow(() => loadList(source).catch((error) => notify(sentence(error.message))));
+  leaveRow(() => tryList(source));
 }
 
 /** The class is looked up in its turn, since an answer that is still on its way may change it. */
 export function listLikely() {
-  leaveRow(() => loadList({ like: page.like }).catch((error) => notify(sentence(error.message))));
+  leaveRow(() => tryList({ like: page.like }));
 }
 
 /** The box keeps the keyboard until the rows are there, so a search that fails can be corrected at once. */

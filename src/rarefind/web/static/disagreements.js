@@ -1,6 +1,6 @@
 // The rows to which people have given different classes.
 
-import { byId, counted, element, figure, refill } from "./dom.js";
+import { byId, counted, element, refill } from "./dom.js";
 import { colourOf } from "./theme.js";
 
 const dialog = byId("disagreements");
@@ -19,7 +19,9 @@ function line({ row, key, place, answers }, { open, settle }) {
       element("span", { class: "clipped" }, label),
       element("span", { class: "quiet clipped" }, author),
     );
-  const start = row === null ? element("span", { class: "quiet" }, place) : element("button", { onclick: openRow }, `Open row ${figure(row)}`);
+  const start = row === null
+    ? element("span", { class: "quiet" }, place)
+    : element("button", { onclick: openRow }, `Open ${place}`);
   return element("div", { "data-name": key }, start, ...answers.map(choice));
 }
 

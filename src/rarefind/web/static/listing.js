@@ -16,6 +16,7 @@ export const listing = {
   get passed() {
     return kept.get("passed") ?? [];
   },
+  isOn: (source) => JSON.stringify(source) === JSON.stringify(listing.source),
   start(source) {
     kept.set("source", source).set("unticked", []).set("passed", []);
   },
@@ -30,7 +31,9 @@ export const listing = {
     kept.set("passed", [...listing.passed, ...rows]);
   },
   /** After an undo, the list is as it was before its last answer. */
-  unpass(rows) {
-    kept.set("passed", listing.passed.filter((row) => !rows.includes(row)));
+  restore(source, unticked) {
+    if (!listing.isOn(source)) listing.start(source);
+    listing.tick(unticked, false);
+    kept.set("passed", listing.passed.filter((row) => !unticked.includes(row)));
   },
 };

@@ -95,7 +95,8 @@ export function dots() {
   const { rows, places, classes } = overview?.labelled ?? { rows: [] };
   const labelled = rows.map((row, i) => ({ row, at: pixel(places[i]), label: nameOf(classes[i]) }));
   const isLabelled = new Set(rows);
-  const sampled = table.map.rows.map((row, i) => ({ row, at: pixel(table.map.places[i]), closest: nameOf(overview?.closest[i]) }));
+  const { map } = table;
+  const sampled = map.rows.map((row, i) => ({ row, at: pixel(map.places[i]), closest: nameOf(overview?.closest[i]) }));
   return [...sampled.filter(({ row }) => !isLabelled.has(row)), ...labelled];
 }
 

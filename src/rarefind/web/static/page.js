@@ -62,7 +62,8 @@ export function aim(goal, like = page.like) {
 
 function classToSuggest() {
   const names = labelledClasses(page).map(({ name }) => name);
-  const latest = [listing.source?.like, ...page.recent.map(({ label }) => label), ...names].filter((name) => names.includes(name));
+  const given = page.recent.map(({ label }) => label);
+  const latest = [listing.source?.like, ...given, ...names].filter((name) => names.includes(name));
   const ofInterest = latest.find((label) => !page.estimates.get(label)?.normal);
   return page.question?.following?.like ?? page.question?.answer?.label ?? ofInterest ?? latest[0] ?? null;
 }
@@ -170,11 +171,10 @@ export async function loadRow(row) {
 
 /** Show the list from this source, or fail and leave all as it is. Any but the list under way starts afresh. */
 export async function loadList(source) {
-  const name = JSON.stringify(source);
-  const isUnderWay = name === JSON.stringify(listing.source);
+  const isUnderWay = listing.isOn(source);
   const list = await request("list", { ...source, passed: isUnderWay ? listing.passed : [], holder });
   if (!isUnderWay) listing.start(source);
-  await present({ list: { ...list, row: name } });
+  await present({ list: { ...list, row: JSON.stringify(source) } });
 }
 
 /** Show the next part of the list under way, or else the goal's next question. */
