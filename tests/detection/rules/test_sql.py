@@ -164,7 +164,7 @@ def untidy(tmp_path_factory):
     """A file as people save it, with a class planted on each kind of condition, and the rules for it."""
     rng = np.random.default_rng(0)
     n = 1500
-    kinds = rng.choice(["ok", "gap", "town", "night", "word", "code", "flag"], n, p=[0.76, *[0.04] * 6])
+    kinds = rng.choice(["ok", "gap", "town", "night", "word", "code", "flag", "wahr", "dose"], n, p=[0.76, *[0.03] * 8])
 
     def planted(kind, own, others):
         return np.where(kinds == kind, rng.choice(own, n), rng.choice(others, n))
@@ -182,12 +182,14 @@ def untidy(tmp_path_factory):
             "log": [line.format(i) for i, line in enumerate(planted("word", lines, quiet_lines))],
             "shop_id": planted("code", ["00777"], ["00010", "00020", "12345", ""]),
             "select": planted("flag", ["yes", "Yes"], ["no"]),
+            "offen": planted("wahr", ["WAHR"], ["FALSCH"]),
+            "dose": planted("dose", ["2"], ["0.50", "1", "2.50"]),
             "price": [f"${x:,.2f}" for x in rng.uniform(1, 2000, n)],
         }
     )
     path = tmp_path_factory.mktemp("untidy") / "untidy.csv"
     frame.write_csv(path, quote_style="non_numeric")
-    detector = rarefind.RareDetector(normal="ok").fit(rarefind.read_table(path), kinds)
+    detector = rarefind.RareDetector(normal="ok", categorical="dose").fit(rarefind.read_table(path), kinds)
     return path, rules_for_file(detector, path)[0], kinds
 
 
@@ -195,10 +197,12 @@ def test_each_planted_condition_is_found(untidy):
     _, rules, _ = untidy
     assert {found.label: [str(rule) for rule in found.rules] for found in rules.classes} == {
         "code": ["shop_id is 777"],
+        "dose": ["dose is '2'"],
         "flag": ["select is true"],
         "gap": ['"net weight" is empty'],
         "night": ["when is from 22:00 to 02:59 Europe/Paris"],
         "town": ["\"Town; name\" is 'l'haÿ'"],
+        "wahr": ["offen is true"],
         "word": ["log has the word 'failed'"],
     }
     assert list(rules.left_out) == ["price"]

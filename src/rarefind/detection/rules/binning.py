@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rarefind.detection.rules.choosing import WORDED_ROLES
+from rarefind.detection.rules.choosing import FOREIGN_TRUTHS, TRUTHS, WORDED_ROLES
 from rarefind.detection.rules.conditions import Condition, plain_number
 from rarefind.detection.rules.operands import STEPS, NumberOf, Operand, TextOf, TimeOf
 from rarefind.encoding.kinds.protocol import Column
@@ -23,20 +23,6 @@ SEEN_ROWS = 1_000  # of a class, for its quantiles and its words
 MOST_VALUES = 250  # of a category; a rule can name those that are commonest among the alerts, or overall
 CLASS_WORDS = 24  # tried for each class; several times what its rules can hold
 COMMON_WORDS = 40  # tried as well, since the lack of one may be what tells a class
-TRUTH_WORDS = [
-    "true",
-    "false",
-    "t",
-    "f",
-    "yes",
-    "no",
-    "y",
-    "n",
-    "1",
-    "0",
-    "1.0",
-    "0.0",
-]  # loaders turn one into another
 
 
 class Binned(NamedTuple):
@@ -140,15 +126,25 @@ def _members(
     if column.role == "presence":
         return _named(operand, readings, [GAP_WORDS], ["empty"])
     synonyms = getattr(column, "synonyms", "truth")
-    usual = pl.Series(GAP_WORDS + TRUTH_WORDS if synonyms == "truth" else GAP_WORDS)
-    texts = usual.append(readings.unique().sort()).unique(maintain_order=True)
-    texts = texts.filter(~texts.str.contains(r"[\p{Cc}--\s]"))  # SQL has no way to write some of these
+    texts = _spellings(operand, readings.unique().sort(), synonyms)
     keys = respelled(folded(texts), synonyms).fill_null("")
     nameable = _nameable(readings.replace_strict(texts, keys, default=None), groups)
     found = pl.DataFrame({"key": keys, "text": texts}).filter(pl.col("key").is_in(nameable.implode()))
     members = found.group_by("key", maintain_order=True).agg("text")
     names = [_shown(key, synonyms) for key in members["key"]]
     return _named(operand, readings, members["text"].to_list(), names)
+
+
+def _spellings(operand: TextOf, seen: pl.Series, synonyms: str) -> pl.Series:
+    """The texts that were seen, their plainest forms, and what a database may have made of them."""
+    plainest = respelled(folded(seen), synonyms).drop_nulls()
+    others = list(GAP_WORDS)
+    if synonyms == "number":
+        others += [f"{number}.0" for number in plainest if number.isdigit()]
+    if synonyms == "truth":
+        others += TRUTHS if operand.stored == "ascii" else TRUTHS + FOREIGN_TRUTHS
+    texts = pl.concat([operand.read(plainest), pl.Series(others), seen]).unique(maintain_order=True)
+    return texts.filter(~texts.str.contains(r"[\p{Cc}--\s]"))  # SQL has no way to write some of these
 
 
 def _shown(key: str, synonyms: str) -> str:

@@ -31,6 +31,8 @@ from rarefind.frames.text import as_text
 
 WORDED_ROLES = ("message", "parameters", "text", "embedded text")
 TICKS = (1, 10**3, 10**6, 10**9)  # in a second
+TRUTHS = ["true", "false", "t", "f", "yes", "no", "y", "n", "1", "0", "1.0", "0.0"]  # loaders turn one into another
+FOREIGN_TRUTHS = ["wahr", "falsch", "vrai", "faux"]  # which rarefind's reader types, and a database does not
 
 _TIDY_NUMBER = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?$"
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
@@ -62,11 +64,12 @@ def writing_of(column: Column, cells: pl.Series, *, decimal: str, is_delimited: 
         return Writing.TIDY
     text = distinct_if_few(as_text(cells).drop_nulls())
     if isinstance(column, Date):
-        writing = _writing_of_times(text)
+        writing = _writing_of_times(text, may_be_counts=not column.cell_kind)
     elif column.role == "number":
         writing = _writing_of_numbers(text, decimal)
     else:
-        return Writing.UNTIDY if text.str.contains("[^ -~]").any() else Writing.TIDY
+        is_untidy = text.str.contains("[^ -~]") | text.str.to_lowercase().is_in(FOREIGN_TRUTHS)
+        return Writing.UNTIDY if is_untidy.any() else Writing.TIDY
     return writing if is_delimited else max(writing, Writing.UNTIDY)
 
 
@@ -77,13 +80,17 @@ def _writing_of_numbers(text: pl.Series, decimal: str) -> Writing:
     if odd.is_empty():
         return Writing.TIDY
     unread = blanked(odd.filter(NumberOf("", "anything").read(odd).is_nan()), NO_VALUE_WORDS)
-    return Writing.FORMATTED if plausible_numbers(unread).count() else Writing.UNTIDY
+    is_value = plausible_numbers(unread).is_not_null() | unread.str.to_lowercase().is_in(TRUTHS + FOREIGN_TRUTHS)
+    return Writing.FORMATTED if is_value.any() else Writing.UNTIDY
 
 
-def _writing_of_times(text: pl.Series) -> Writing:
+def _writing_of_times(text: pl.Series, *, may_be_counts: bool) -> Writing:
     is_time = text.str.contains("[0-9]")
     times = text.filter(is_time)
-    if not any(times.str.contains(pattern).all() for pattern in (LOCAL_TIME, INSTANT, CLOCK, _TIDY_NUMBER)):
+    patterns = [LOCAL_TIME, INSTANT, CLOCK]
+    if may_be_counts:
+        patterns.append(_TIDY_NUMBER)
+    if not any(times.str.contains(pattern).all() for pattern in patterns):
         return Writing.FORMATTED
     return Writing.TIDY if (is_time | (text == "")).all() else Writing.UNTIDY
 
@@ -118,10 +125,12 @@ def _operands(column: Column, cells: pl.Series, writing: Writing) -> list[Operan
         return [_number(cells, writing)]
     if isinstance(column, Category) and _are_number_codes(column, cells):
         return [_number(cells, writing)]
-    has_one_text = cells.dtype in (*_TEXT_TYPES, pl.Boolean) or cells.dtype.is_integer()
-    if column.role in ("boolean", "presence") or (
-        has_one_text and column.role in ("number", "category", *WORDED_ROLES)
-    ):
+    textual_roles = ["boolean", "presence"]
+    if (
+        cells.dtype in (*_TEXT_TYPES, pl.Boolean, pl.Null) or cells.dtype.is_integer()
+    ):  # others' text differs by database
+        textual_roles += ["number", "category", *WORDED_ROLES]
+    if column.role in textual_roles:
         return [TextOf(cells.name, "anything" if writing >= Writing.UNTIDY else "ascii")]
     return "vectors, durations or the like"
 
