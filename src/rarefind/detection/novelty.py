@@ -109,7 +109,7 @@ def fit_landmarks(
     rates = np.minimum(1, stratum_rows / np.bincount(strata)[strata])
     kept = rng.random(len(rates)) < rates
     view = rows.view[kept]
-    gains = block_means(_gains(view, forest.importance, is_passing), blocks)
+    gains = block_means(feature_gains(view, forest.importance, is_passing), blocks)
     points = view * gains
 
     sizes = np.bincount(strata[kept])
@@ -133,7 +133,8 @@ def _strata(rows: TrainingRows, is_interest: np.ndarray, rng: np.random.Generato
     return np.where(is_bulk, bulk_strata, rows.codes)
 
 
-def _gains(view: np.ndarray, importance: np.ndarray, is_passing: np.ndarray) -> np.ndarray:
+def feature_gains(view: np.ndarray, importance: np.ndarray, is_passing: np.ndarray) -> np.ndarray:
+    """What each feature is multiplied by in a distance: more for its importance, and less for its spread."""
     is_used = ~is_passing | is_passing.all()
     importance = np.where(is_used, importance, 0)
     relative = importance / max(importance.mean(), 1e-9)
