@@ -1,6 +1,5 @@
 """A project that grows month by month: what the twelfth batch costs, and what a kill during `add` leaves."""
 
-import random
 import shutil
 import subprocess
 import time
@@ -22,7 +21,7 @@ N_MONTHS = 12
 PAYMENTS_A_CUSTOMER = 20  # in a month
 LABELS_A_CLASS = 10  # in a month
 FORMAT_1 = Path(__file__).parents[2] / "tests/project/version1"
-LONGEST_WRITE = 0.02  # seconds; about half of the kills come before the commit
+DELAYS = (1e-3, 0.3)  # in seconds, drawn on a log scale, so that on any disk some kills come before the commit
 
 
 def write_month(path, first, month):
@@ -97,8 +96,8 @@ def add_until_killed(path, table, delay):
 
 def kills(settings):
     """Kill `add` while it migrates a project of format 1 and writes a batch to it. Then open the project."""
-    n_kills = settings.count(30)
-    rng = random.Random(0)
+    n_kills = settings.count(100)
+    rng = np.random.default_rng(0)
     outcomes = {"as it was": 0, "with the batch": 0, "answers lost": 0}
     for _ in range(n_kills):
         with scratch_folder() as folder:
@@ -106,7 +105,7 @@ def kills(settings):
             path = Path(shutil.copy(FORMAT_1 / "project.sqlite", f"{table}.rarefind"))
             expected = len(History(Store(path).entries()).answers)
             pl.read_csv(table, infer_schema=False)[2:].write_csv(later := folder / "later.csv")
-            add_until_killed(path, later, rng.uniform(0, LONGEST_WRITE))
+            add_until_killed(path, later, np.exp(rng.uniform(*np.log(DELAYS))))
             project = load_project(path)
             outcomes["as it was" if len(project.batches) == 1 else "with the batch"] += 1
             outcomes["answers lost"] += expected - len(project.answers) - len(project.earlier_answers)
