@@ -7,7 +7,7 @@ import typer
 
 from rarefind.cli import options
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr, warnings_as_notes
-from rarefind.cli.score import AllowBroken, ModelFile
+from rarefind.cli.score import AllowBroken, History, ModelFile, Threshold, cut_parameters
 from rarefind.cli.train import AlertRate
 
 Dialect = Annotated[
@@ -27,7 +27,8 @@ def command(
     shared: options.ReadingOptions,
     sql: Dialect = None,
     alert_rate: AlertRate = None,
-    threshold: Annotated[float | None, typer.Option(metavar="SCORE", help="Or alert above this alert_score.")] = None,
+    threshold: Threshold = None,
+    history: History = None,
     allow_broken: AllowBroken = False,
 ) -> None:
     """Give each class of interest a few short rules that follow the detector, in words or as SQL.
@@ -40,11 +41,9 @@ def command(
 
     if sql is not None:
         sql_writer(sql)
-    detector = load(model).set_params(allow_broken=allow_broken)
-    if alert_rate is not None or threshold is not None:
-        detector.set_params(alert_rate=alert_rate, threshold=threshold)
+    detector = load(model).set_params(allow_broken=allow_broken, **cut_parameters(alert_rate, threshold))
     with warnings_as_notes(), progress_bars():
-        rules, notes = rules_for_file(detector, table, **shared.reading)
+        rules, notes = rules_for_file(detector, table, history=history, **shared.reading)
     print_notes(notes)
     if sql is None:
         print("\n".join(map(printable, rules.lines())))

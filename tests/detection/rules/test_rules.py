@@ -139,6 +139,9 @@ def test_an_entitys_history_is_left_out(tmp_path):
     assert set(rules.left_out) == set(detector.model_.encoder.standings_.names)
     assert str(rules) == str(detector.rules(table))
     assert rules.classes[0].follows
+    table[600:].write_csv(tmp_path / "later.csv")
+    later, _ = rules_for_file(detector, tmp_path / "later.csv", history=tmp_path / "table.csv")
+    assert str(later) == str(detector.rules(table[600:], history=table))
 
 
 def test_an_arrays_columns_go_by_position(planted):

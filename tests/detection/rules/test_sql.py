@@ -11,7 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import rarefind
-from rarefind.detection.rules.conditions import Condition
+from rarefind.detection.rules.conditions import RuleCondition
 from rarefind.detection.rules.files import rules_for_file
 from rarefind.detection.rules.operands import STEPS, NumberOf, TextOf, TimeOf
 from rarefind.detection.rules.ruleset import select_rows
@@ -76,7 +76,7 @@ def number_cases(draw, name):
     arguments = {"gap": (), "in": (0.0, 7.0)}.get(test, (draw(st.sampled_from([0, 0.1, 1, 2.5, -3, 1e-7, 1e18])),))
     if dtype == pl.Float32 and arguments == (1e18,):  # its nearest float32 lies below it, so no rule would have it
         arguments = (1.0,)
-    condition = Condition(NumberOf(name, stored), test, arguments, draw(st.booleans()))
+    condition = RuleCondition(NumberOf(name, stored), test, arguments, draw(st.booleans()))
     return condition, pl.Series(name, [*values, None], dtype)
 
 
@@ -84,14 +84,14 @@ def number_cases(draw, name):
 def text_cases(draw, name):
     if draw(st.booleans()):
         word = draw(st.sampled_from(["a", "ki", "é", "σ", "ς", "жi", "ß", "中", "01"]))
-        condition = Condition(TextOf(name, "anything"), "word", (word,), draw(st.booleans()))
+        condition = RuleCondition(TextOf(name, "anything"), "word", (word,), draw(st.booleans()))
         cells = [f"{draw(texts)}{spelling}{draw(texts)}" for spelling in (word, word.upper()) * 4]
         return condition, pl.Series(name, [*cells, None], pl.String)
     operand = TextOf(name, draw(st.sampled_from(["ascii", "anything"])))
     cells = draw(cells_of(texts.filter(str.isascii) if operand.stored == "ascii" else texts))
     members = operand.read(pl.Series(cells[:3], dtype=pl.String)).to_list()
     cells += [spelled for member in members for spelled in (f" {member.upper()} ", f"{member.title()}\t")]
-    return Condition(operand, "in", tuple(members), draw(st.booleans())), pl.Series(name, cells, pl.String)
+    return RuleCondition(operand, "in", tuple(members), draw(st.booleans())), pl.Series(name, cells, pl.String)
 
 
 @st.composite
@@ -125,14 +125,14 @@ def time_cases(draw, name):
         )
     )
     steps = tuple(range(draw(st.integers(0, 1)), STEPS[operand.cycle], 2))  # so that being one off always shows
-    return Condition(operand, "in", steps), cells
+    return RuleCondition(operand, "in", steps), cells
 
 
 cases = names.flatmap(lambda name: number_cases(name) | text_cases(name) | time_cases(name))
 
 
 @given(case=cases)
-@example(case=(Condition(TextOf("on", "ascii"), "in", ("true", "1")), pl.Series("on", [True, False, None])))
+@example(case=(RuleCondition(TextOf("on", "ascii"), "in", ("true", "1")), pl.Series("on", [True, False, None])))
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
 def test_a_condition_selects_pythons_rows(database, case):
     condition, cells = case
@@ -226,7 +226,7 @@ def test_the_sql_suits_the_file_however_it_is_loaded(untidy, database, loader):
 def test_no_rule_is_false_and_a_missing_column_is_an_error(database):
     frame = pl.DataFrame({"a": [1]})
     assert database.truths(rules_as_sql([], database.dialect), frame) == [False]
-    on_another = Condition(TextOf("b", "ascii"), "in", ("b",))
+    on_another = RuleCondition(TextOf("b", "ascii"), "in", ("b",))
     with pytest.raises(Exception, match=r'column:? "?b'):
         database.truths(rules_as_sql([(on_another,)], database.dialect), frame)
 

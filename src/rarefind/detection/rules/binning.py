@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.detection.rules.choosing import FOREIGN_TRUTHS, TRUTHS, WORDED_ROLES
-from rarefind.detection.rules.conditions import Condition, plain_number
+from rarefind.detection.rules.conditions import RuleCondition, plain_number
 from rarefind.detection.rules.operands import STEPS, NumberOf, Operand, TextOf, TimeOf
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.encoding.synonyms import respelled
@@ -29,7 +29,7 @@ class Binned(NamedTuple):
     bins: np.ndarray  # for each row
     n_bins: int
     order: int  # see `kernels.subsets`
-    condition: Callable[[np.ndarray], Condition]  # from which bins are chosen
+    condition: Callable[[np.ndarray], RuleCondition]  # from which bins are chosen
 
 
 def seen_rows(codes: np.ndarray) -> list[np.ndarray]:
@@ -56,10 +56,10 @@ def bin_operand(
 def _cycle(operand: TimeOf, readings: pl.Series) -> Binned:
     n_steps = STEPS[operand.cycle]
 
-    def condition(is_chosen: np.ndarray) -> Condition:
+    def condition(is_chosen: np.ndarray) -> RuleCondition:
         is_in = is_chosen[1:]
         first = int(np.argmax(is_in & ~np.roll(is_in, 1)))
-        return Condition(operand, "in", tuple((first + step) % n_steps for step in range(is_in.sum())))
+        return RuleCondition(operand, "in", tuple((first + step) % n_steps for step in range(is_in.sum())))
 
     return Binned((readings + 1).fill_null(0).to_numpy(), n_steps + 1, CYCLIC, condition)
 
@@ -78,13 +78,13 @@ def _amounts(operand: NumberOf, readings: pl.Series, groups: list[np.ndarray]) -
     edges = np.union1d(pivots, np.nextafter(pivots, np.inf))
     bins = bins_of(read_only(values), edges)
 
-    def condition(is_chosen: np.ndarray) -> Condition:
+    def condition(is_chosen: np.ndarray) -> RuleCondition:
         takes_gaps = bool(is_chosen[0])
         changes = np.flatnonzero(np.diff(is_chosen[1:]))
         if not len(changes):
-            return Condition(operand, "gap", is_negated=not takes_gaps)
+            return RuleCondition(operand, "gap", is_negated=not takes_gaps)
         threshold = float(edges[changes[0]])
-        return Condition(operand, ">=" if is_chosen[1] == takes_gaps else "<", (threshold,), is_negated=takes_gaps)
+        return RuleCondition(operand, ">=" if is_chosen[1] == takes_gaps else "<", (threshold,), is_negated=takes_gaps)
 
     return Binned(bins, len(edges) + 2, ORDERED, condition)
 
@@ -105,11 +105,11 @@ def _named(operand: Operand, readings: pl.Series, spellings: list[list[float] | 
     known = pl.Series(list(bin_of), dtype=readings.dtype)
     bins = readings.replace_strict(known, list(bin_of.values()), default=0, return_dtype=pl.UInt16)
 
-    def condition(is_chosen: np.ndarray) -> Condition:
+    def condition(is_chosen: np.ndarray) -> RuleCondition:
         is_negated = bool(is_chosen[0])
         members = np.flatnonzero(is_chosen[1:] != is_negated)
         values = tuple(spelling for i in members for spelling in spellings[i])
-        return Condition(operand, "in", values, is_negated, tuple(names[i] for i in members))
+        return RuleCondition(operand, "in", values, is_negated, tuple(names[i] for i in members))
 
     return Binned(bins.to_numpy(), len(names) + 1, NAMED, condition)
 
@@ -162,9 +162,9 @@ def _words(
     which = readings.replace_strict(texts, pl.int_range(len(texts), eager=True)).to_numpy()
 
     def binned(word: str) -> Binned:
-        has_word = Condition(operand, "word", (word,)).holds(texts)
+        has_word = RuleCondition(operand, "word", (word,)).holds(texts)
         return Binned(
-            has_word[which], 2, NAMED, lambda is_chosen: Condition(operand, "word", (word,), bool(is_chosen[0]))
+            has_word[which], 2, NAMED, lambda is_chosen: RuleCondition(operand, "word", (word,), bool(is_chosen[0]))
         )
 
     return [binned(word) for word in _telling_words(column, cells, groups)]

@@ -13,7 +13,7 @@ WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "S
 
 
 @dataclass(frozen=True)
-class Condition:
+class RuleCondition:
     """A test of one operand. A gap fails every test but "gap", and `is_negated` selects all the rows that fail."""
 
     operand: Operand

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarefind.detection.rules.binning import Binned
-from rarefind.detection.rules.conditions import Condition
+from rarefind.detection.rules.conditions import RuleCondition
 from rarefind.encoding.kinds.category import MAX_READABLE
 from rarefind.kernels.simd.jit import read_only
 from rarefind.kernels.subsets import NAMED, ORDERED, best_subsets
@@ -71,7 +71,7 @@ class BinnedTable:
             rows = rows.compress(np.frombuffer(is_chosen, bool).take(self.by_column[column].take(rows)))
         return rows
 
-    def condition(self, split: Split) -> Condition:
+    def condition(self, split: Split) -> RuleCondition:
         return self.columns[split.column].condition(np.frombuffer(split.is_chosen, bool))
 
 

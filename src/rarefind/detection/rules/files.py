@@ -11,7 +11,7 @@ from rarefind.detection.detector import RareDetector
 from rarefind.detection.rules.choosing import Writing, columns_in, writing_of
 from rarefind.detection.rules.fitting import fit_rules, sample_verdicts
 from rarefind.detection.rules.ruleset import Rules
-from rarefind.detection.streams import BATCH_BYTES
+from rarefind.detection.streams import BATCH_BYTES, load_history
 from rarefind.frames.formats import UNKNOWN, Format
 from rarefind.reading.file import File
 from rarefind.reading.options import ReadOptions
@@ -20,10 +20,13 @@ from rarefind.reading.sources import open_source
 from rarefind.reading.table import naming_damage, read_batches
 
 
-def rules_for_file(detector: RareDetector, path: Path, **reading: Any) -> tuple[Rules, list[str]]:
+def rules_for_file(
+    detector: RareDetector, path: Path, *, history: Any = None, **reading: Any
+) -> tuple[Rules, list[str]]:
     """The rules, and the reader's notes. The SQL suits a table that a database loads from this very file."""
     model = detector.model_
-    notes: dict[str, None] = {}
+    history, history_notes = load_history(model, history, reading)
+    notes = dict.fromkeys(history_notes)
     formats: dict[str, Format] = {}
 
     def read() -> Iterator[pl.DataFrame]:
@@ -35,7 +38,7 @@ def rules_for_file(detector: RareDetector, path: Path, **reading: Any) -> tuple[
                 advance(len(batch.frame))
 
     standings = model.encoder.standings_
-    frames = standings.extend_pieces(read) if standings else read()
+    frames = standings.extend_pieces(read, history) if standings else read()
     sample = sample_verdicts(model, ((frame, detector.predict(frame)) for frame in frames))
     writings: dict[str, Writing] = {}
     with naming_damage(path):  # once more, since the reader has turned $1,200 into 1200, and N/A into a gap

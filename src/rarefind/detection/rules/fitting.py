@@ -10,7 +10,7 @@ from rarefind.compute.progress import task
 from rarefind.detection.model import Model
 from rarefind.detection.rules.binning import bin_operand, seen_rows
 from rarefind.detection.rules.choosing import Writing, choose_operands, columns_in, writing_of
-from rarefind.detection.rules.conditions import Condition
+from rarefind.detection.rules.conditions import RuleCondition
 from rarefind.detection.rules.covering import BinnedTable, Covering
 from rarefind.detection.rules.operands import Operand
 from rarefind.detection.rules.rounding import round_threshold
@@ -23,7 +23,7 @@ N_FOLDS = 4  # one is held out; a rare class cannot spare more of its rows
 SLACK = 0.005  # of a class's rows, which a rounder threshold may cost
 QUIET = 0  # the code of a row without an alert; the classes of interest follow
 
-Conditions = tuple[Condition, ...]
+Conditions = tuple[RuleCondition, ...]
 
 
 def find_rules(model: Model, frame: pl.DataFrame, predicted: np.ndarray) -> Rules:
@@ -82,7 +82,7 @@ class _Rows:
         self.codes = sample.codes[is_taken]
         self.weights = sample.weights[is_taken]
         self._readings: dict[Operand, pl.Series] = {}
-        self._holds: dict[Condition, np.ndarray] = {}
+        self._holds: dict[RuleCondition, np.ndarray] = {}
 
     def read(self, operand: Operand) -> pl.Series:
         if operand not in self._readings:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rarefind.detection.rules.conditions import Condition
+from rarefind.detection.rules.conditions import RuleCondition
 from rarefind.detection.rules.operands import Operand
 from rarefind.detection.rules.sql import rules_as_sql
 from rarefind.errors import InputError
@@ -58,7 +58,7 @@ def _share_of(part: int, whole: int) -> str:
 
 @dataclass(frozen=True)
 class Rule:
-    conditions: tuple[Condition, ...]
+    conditions: tuple[RuleCondition, ...]
     held_out: Overlap
 
     def __str__(self) -> str:
@@ -118,7 +118,7 @@ class Rules:
         """A boolean expression, never NULL, for duckdb, postgresql, sqlite, spark, bigquery or snowflake."""
         return rules_as_sql(self._conditions(label), dialect)
 
-    def _conditions(self, label: Label | None) -> list[tuple[Condition, ...]]:
+    def _conditions(self, label: Label | None) -> list[tuple[RuleCondition, ...]]:
         classes = [found for found in self.classes if label is None or found.label == label]
         if not classes:
             labels = listed(found.label for found in self.classes)
@@ -158,7 +158,7 @@ class Rules:
         return "\n".join(self.lines())
 
 
-def select_rows(rules: list[tuple[Condition, ...]], frame: pl.DataFrame) -> np.ndarray:
+def select_rows(rules: list[tuple[RuleCondition, ...]], frame: pl.DataFrame) -> np.ndarray:
     @cache
     def readings(operand: Operand) -> pl.Series:
         [name] = find_columns(operand.column, frame.columns)

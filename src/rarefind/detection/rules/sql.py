@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from rarefind.detection.rules.conditions import Condition, plain_number, word_boundary, word_pattern
+from rarefind.detection.rules.conditions import RuleCondition, plain_number, word_boundary, word_pattern
 from rarefind.detection.rules.operands import (
     CLOCK,
     EPOCH_WEEKDAY,
@@ -103,7 +103,7 @@ def sql_writer(dialect: str) -> "_Writer":
     return _Writer(name.removesuffix("ql"))
 
 
-def rules_as_sql(rules: list[tuple[Condition, ...]], dialect: str) -> str:
+def rules_as_sql(rules: list[tuple[RuleCondition, ...]], dialect: str) -> str:
     """Each rule starts a line, and each further condition has one of its own."""
     writer = sql_writer(dialect)
     if not rules:
@@ -119,7 +119,7 @@ class _Writer:
         self._sqlglot = require("sqlglot", extra="sql", purpose="writing SQL")
         self._exp = self._sqlglot.exp
 
-    def condition(self, condition: Condition) -> str:
+    def condition(self, condition: RuleCondition) -> str:
         test = self._test(condition)
         if condition.is_negated:
             test = self._exp.Not(this=self._fill("false unless", test))
@@ -128,7 +128,7 @@ class _Writer:
             return written.replace("${", "$\\{")  # it would put a variable in place of ${env:HOME}, even in a literal
         return written
 
-    def _test(self, condition: Condition) -> Node:
+    def _test(self, condition: RuleCondition) -> Node:
         operand = condition.operand
         if isinstance(operand, TextOf):
             return self._text_test(operand, condition)
@@ -178,7 +178,7 @@ class _Writer:
             return self._fill("without nan", column)
         return column
 
-    def _text_test(self, operand: TextOf, condition: Condition) -> Node:
+    def _text_test(self, operand: TextOf, condition: RuleCondition) -> Node:
         values = [str(value) for value in condition.values]
         text = self._fill("text", self._column(operand.column))
         if condition.test == "in":
