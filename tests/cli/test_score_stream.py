@@ -51,6 +51,11 @@ def test_errors_are_in_place_and_count_as_flagged(model):
     assert run("score", model, "-", piped=b'{"other": 1}\n').code == 1
 
 
+def test_a_kept_field_that_no_row_has_is_named(model):
+    result = run("score", model, "-", "--keep", "amont", piped=LATER[:2].write_ndjson().encode())
+    assert 'no row had a cell in column "amont"' in result.err
+
+
 def test_an_empty_stream_gives_a_header(model):
     assert run("score", model, "-", piped=b"").sheet.columns[-2:] == ["warning", "error"]
 

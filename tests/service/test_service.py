@@ -1,5 +1,7 @@
 import json
+import os
 import socket
+import subprocess
 import threading
 from contextlib import contextmanager
 
@@ -7,6 +9,7 @@ import httpx
 import polars as pl
 import pytest
 from live_tables import assert_same_scores, model_file, orders
+from workbench import COMMAND
 
 from rarefind import InputError, load
 from rarefind.service import routes, served
@@ -187,3 +190,19 @@ def test_the_entities_rows_outlast_a_model(tmp_path):
     assert notes[-1].startswith("took up")
     results += json.loads(model.score(ROWS[60:]))
     assert_same_scores(pl.DataFrame(results, infer_schema_length=None), load(path).assess(LATER, history=earlier))
+
+
+def test_the_command_serves_with_a_token_and_ends_on_a_signal(tmp_path):
+    command = [*COMMAND, "serve", model_file("plain", tmp_path), "--port", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=os.environ | {TOKEN_VARIABLE: TOKEN}, text=True, **pipes) as process:
+        try:
+            with httpx.Client(base_url=process.stdout.readline().strip(), trust_env=False, verify=False) as client:
+                assert client.post("/score", json=ROWS[:1]).status_code == 401
+                reply = client.post("/score", json=ROWS[:2], headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60)
+                assert [result["order_id"] for result in reply.json()] == LATER["order_id"][:2].to_list()
+        finally:
+            process.terminate()
+        printed = "".join(process.communicate(timeout=60))
+    assert TOKEN not in printed
+    assert "Traceback" not in printed

@@ -153,16 +153,19 @@ def _score_stream(
             yield from arrivals
 
     n_rows = 0
+    never_filled = {field.name for field in scorer.fields.all if field.is_required and not field.is_used}
     with _ending_on_signals(arrivals.stop) as signals, scores.opened():
         for piece in read_stream(runs(), scorer.fields, detector.model_.encoder.table_names, read_options):
             n_rows -= piece.n_replaced
             scores.write(scorer.score(piece).with_row_index("row", n_rows + 1))
             n_rows += len(piece.frame)
+            never_filled = {name for name in never_filled if not piece.frame[name].count()}
             print_notes(scorer.take_notes())
         if not n_rows:
             scores.write(scorer.score(scorer.fields.typed({}, 0, {})).with_row_index("row"))
     scorer.watch.judge()
     print_notes(scorer.take_notes())
+    print_notes(f'no row had a cell in column "{name}"; check --keep' for name in sorted(never_filled) if n_rows)
     stderr.print(scores.summary())
     if signals:
         raise typer.Exit(SIGNAL_EXIT + signals[0])
