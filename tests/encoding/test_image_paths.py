@@ -52,8 +52,8 @@ def test_lines_that_mention_an_image_stay_features(pattern):
 
 
 def test_addresses_of_which_only_some_are_images_stay_features():
-    pages = pl.Series("file", ["/index.html", "/logo.png", "/cart.png"] * (N_ROWS // 3))
-    assert Encoder().fit(table("").with_columns(pages)).columns_[0].role == "category"
+    visits = pl.DataFrame({"page": ["/logo.png", "/index.html", "/cart.png"] * 150})
+    assert Encoder().fit(visits).columns_[0].role == "category"
 
 
 @pytest.mark.parametrize("gap", [None, "", "N/A"])

@@ -29,7 +29,7 @@ class NotebookPage:
 
         if self._widget is None or self._widget.comm is None:
             self._widget = PageWidget(self._project, self._lock)
-        data, metadata = self._widget._repr_mimebundle_()
+        data, metadata = self._widget._repr_mimebundle_()  # type: ignore[misc]  # None only without a view
         return data | {"text/plain": text}, metadata
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ The cells' text alone decides, so a table has the same features on a machine tha
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import Candidate
@@ -16,7 +17,7 @@ from rarefind.frames.text import as_text, folded
 SUFFIX = r"(?i)\.(a?png|jpe?g|jfif|gif|bmp|webp|tiff?|p[bgp]m|avif|hei[cf]|jp2|svg)(\?\S*)?$"  # an address may go on
 # A line that only ends in a path has a space before that path, or after a colon or a clock.
 SENTENCE = r"\s([/\\]|\w+:[/\\])|:\s|:\d\d\S*\s"
-JUDGED_CELLS = 200  # spread over the column; they tell the share of paths to within a few percent
+JUDGED_CELLS = 200  # drawn at random; they tell the share of paths to within a few percent
 LEAST_SHARE = 0.9  # of the filled cells, which leaves room for a few videos and notes
 
 
@@ -43,7 +44,9 @@ def holds_image_paths(cells: pl.Series) -> bool:
         return False
     if cells.null_count() > len(cells) / 2:  # or the sample could miss the filled cells
         cells = cells.drop_nulls()
-    sample = as_text(cells.gather_every(len(cells) // JUDGED_CELLS + 1)).str.strip_chars()
+    if len(cells) > JUDGED_CELLS:
+        cells = cells.gather(np.random.default_rng(0).integers(len(cells), size=JUDGED_CELLS))
+    sample = as_text(cells).str.strip_chars()
     is_path = sample.str.contains(SUFFIX)
     if not is_path.any():
         return False
