@@ -54,7 +54,7 @@ class Tab:
 
     @property
     def row(self):
-        return int(self["#row-title"].inner_text().removeprefix("Row ")) - 1
+        return int(self["#row-title"].inner_text().removeprefix("Row ").replace(",", "")) - 1
 
     @property
     def listed(self):

@@ -55,6 +55,8 @@ def project(tmp_path_factory):
         ('"unit price" = 2,5', {2}),
         ("unit price > 9 and unit price < 14", {9, 13}),
         ('unit price = "<0,5"', {11}),
+        ("unit price < 1,250", {0}),
+        ("unit price < 1.250", ALL - {10, 11, 12}),
         ("unit price is empty", {12}),
         ("remark is not empty", ALL - with_remark(4)),
         ("remark = the PUMP is fine", with_remark(5)),

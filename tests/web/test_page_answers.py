@@ -20,7 +20,7 @@ let drawn = {};
 const inView = new WeakMap(); // for a list's line: since when it is wholly in view, and its longest stay there
 (function everyFrame() {
   const title = document.getElementById("row-title");
-  const row = title?.checkVisibility() ? Number(title.textContent.slice(4)) : null;
+  const row = title?.checkVisibility() ? Number(title.textContent.slice(4).replace(",", "")) : null;
   if (row !== drawn.row) drawn = { row, since: performance.now() };
   const frame = document.getElementById("list-rows")?.getBoundingClientRect();
   for (const line of document.querySelectorAll("#list-rows tr")) {

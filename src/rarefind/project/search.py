@@ -196,9 +196,9 @@ def _in_unparsed(project: ProjectView, name: str, relation: str, text: str) -> p
 
 
 def _typed(value: str, name: str, kind: str, formats: Mapping[str, Format]) -> Typed:
-    """A number has a decimal point, as on the page. A date may be in the file's order too."""
+    """A value with two readings, such as 1.234 or 01/02/2026, is read as the file's cells are."""
     written = formats.get(name, UNKNOWN)
-    hint = Format(kind, decimal=".", date_order=written.date_order, unit=written.unit or NO_UNIT)
+    hint = Format(kind, decimal=written.decimal or ".", date_order=written.date_order, unit=written.unit or NO_UNIT)
     problem = f'"{name}" needs {EXAMPLES[kind]}, and not "{value}"'
     try:
         typed = type_column(pl.Series([value], dtype=pl.String), hint)
