@@ -52,9 +52,13 @@ class Knowledge:
         return np.array(list(self.answers.labels), np.intp)
 
     @cached_property
+    def earlier_labels(self) -> dict[int, Label]:
+        """Those of the rows outside the batch."""
+        return {row: label for row, label in self.answers.labels.items() if row not in self.pool.batch}
+
+    @cached_property
     def earlier_counts(self) -> Counter[Label]:
-        """Each class's labels on rows outside the batch."""
-        return Counter(label for row, label in self.answers.labels.items() if row not in self.pool.batch)
+        return Counter(self.earlier_labels.values())
 
     @cached_property
     def first_labels(self) -> np.ndarray:

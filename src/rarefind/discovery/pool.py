@@ -75,10 +75,24 @@ class Pool:
         self._texts: dict[str, Texts] = {}
         self._templates: dict[str, np.ndarray] = {}
         if self.has_earlier:
-            self.counts = np.bincount(self.batch_points, minlength=n_points)
-            first_in_batch = np.full(n_points, len(frame))
-            np.minimum.at(first_in_batch, self.batch_points, np.arange(batch.start, batch.stop))
-            self.first_row = np.where(self.counts > 0, first_in_batch, self.first_row)
+            self._count_only(batch)
+
+    def with_batch(self, batch: range) -> "Pool":
+        """The same points, with another stretch of the frame as the batch."""
+        pool = self._with_rows(self.first_row, self.point_of, self.matrix)
+        pool.robust = self.robust
+        pool.compact = self.compact
+        if len(batch) < len(self.frame):
+            pool._count_only(batch)
+        return pool
+
+    def _count_only(self, batch: range) -> None:
+        self.batch = batch
+        self.n_rows = len(batch)
+        self.counts = np.bincount(self.batch_points, minlength=len(self.matrix))
+        first_in_batch = np.full(len(self.matrix), len(self.frame))
+        np.minimum.at(first_in_batch, self.batch_points, np.arange(batch.start, batch.stop))
+        self.first_row = np.where(self.counts > 0, first_in_batch, self.first_row)
 
     @property
     def has_earlier(self) -> bool:
@@ -101,10 +115,7 @@ class Pool:
 
     @cached_property
     def _whole(self) -> "Pool":
-        pool = self._with_rows(self.first_row, self.point_of, self.matrix)
-        pool.robust = self.robust
-        pool.compact = self.compact
-        return pool
+        return self.with_batch(range(len(self.frame)))
 
     @cached_property
     def robust(self) -> np.ndarray:

@@ -4,11 +4,14 @@ The default strategy may pass over a large or striking group that looks like a k
 finding, each such group gets a question, since the outlook does not advise stopping before that.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from rarefind.discovery.goals.protocol import Request, Setting, one_by_one
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.strategies.auto import Auto
+from rarefind.discovery.strategies.later import Later
 from rarefind.discovery.strategies.protocol import Evidence
 
 
@@ -18,15 +21,22 @@ class Discover:
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
         group = None
-        if isinstance(self._setting.strategy, Auto):
+        is_default = isinstance(self._setting.strategy, Auto)
+        if is_default:
             group = self._setting.goal("auto").forecast(knowledge).group
 
         def pick(evidence: Evidence) -> int:
             if group is not None and evidence.is_open[group.points[0]]:
                 return int(group.points[0])
+            if is_default and knowledge.pool.has_earlier:
+                return self._later.pick(knowledge, evidence)
             return self._setting.find_new_class(evidence)
 
         return one_by_one(pick, knowledge, request.n_rows)
+
+    @cached_property
+    def _later(self) -> Later:
+        return Later(self._setting.pool, self._setting.find_new_class, self._setting.seed)
 
 
 prepare = Discover

@@ -8,8 +8,6 @@ import numpy as np
 from rarefind.discovery.goals import goal_module
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.pool import Pool
-from rarefind.discovery.strategies import later
-from rarefind.discovery.strategies.auto import Auto
 from rarefind.discovery.strategies.protocol import Picker, Strategy
 from rarefind.learning.answers import Offer
 
@@ -31,8 +29,6 @@ class Setting:
 
     @cached_property
     def find_new_class(self) -> Picker:
-        if self.pool.has_earlier and isinstance(self.strategy, Auto):
-            return later.prepare(self.pool, self.strategy, self.seed)
         return self.strategy.prepare(self.pool.whole, self.seed)
 
 
