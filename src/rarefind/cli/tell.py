@@ -33,7 +33,7 @@ def command(
     source: Annotated[
         Path | None,
         typer.Option(
-            "--from", metavar="FILE", help="A filled-in `next` sheet, or older labels. --encoding is then this file's."
+            "--from", metavar="FILE", help="A filled-in `next` sheet, or labels by id. --encoding is then this file's."
         ),
     ] = None,
     column: Annotated[str, typer.Option(metavar="COL", help="The column of FILE that holds the labels.")] = "label",
@@ -49,6 +49,7 @@ def command(
     Example: rarefind tell payments.csv 412 "card testing"
     """
     from rarefind.project.history import describe
+    from rarefind.project.store import is_project
     from rarefind.project.summary import progress
 
     for word in (row, label):
@@ -70,7 +71,7 @@ def command(
     elif row is not None:
         done = _answer(opened, typed_row(opened, row), label, note)
     elif source is not None:
-        done = _import(opened, source, column, sheet_encoding)
+        done = _import(opened, source, column, sheet_encoding, names_batch=not is_project(table))
     elif rename is not None:
         done = _rename(opened, *rename)
     elif undo:
@@ -130,6 +131,11 @@ def _answer(project: "ProjectView", row: int, label: str | None, note: str | Non
     earlier = project.answer_at(row)
     is_new = label is not None and project.history.find_class(label) is None
     project.record([Answer(row, label, note)])
+    if label is not None and (disagreement := project.disagreement_at(row)):
+        return f"row {row_name(project, row)} is {disagreement.opinions}; the first counts until `rarefind settle`"
+    in_force = project.answer_at(row)
+    if label is None and in_force and in_force.label is not None:
+        return f'row {row_name(project, row)} stays "{in_force.label}", as {in_force.author} labelled it'
     spelled = label and project.history.known_class(label)
     said = "is skipped" if spelled is None else f'is "{spelled}"'
     if is_new:
@@ -139,10 +145,11 @@ def _answer(project: "ProjectView", row: int, label: str | None, note: str | Non
     return f"row {row_name(project, row)} {said}"
 
 
-def _import(project: "ProjectView", source: Path, column: str, encoding: str | None) -> str:
+def _import(project: "ProjectView", source: Path, column: str, encoding: str | None, *, names_batch: bool) -> str:
     from rarefind.project.incoming import import_labels
 
-    result = import_labels(project, source, column, encoding)
+    with progress_bars():
+        result = import_labels(project, source, column, encoding, names_batch=names_batch)
     print_notes(result.notes)
     said = f"saved {counted(result.n_changes, 'label')}"
     n_known = result.n_labels - result.n_changes

@@ -9,7 +9,8 @@ from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
 from rarefind.frames.text import as_text
 from rarefind.project.linkage import NO_ROW, Records, as_rows, link
-from rarefind.project.row_index import as_json, json_cells
+from rarefind.project.offers import parsed_offer
+from rarefind.project.row_index import as_json, find_ids, json_cells
 from rarefind.project.sheets import EXPORT_COLUMNS, OWN_COLUMNS, exported_id_name, sheet_name
 from rarefind.project.store import Entry, KeptRow
 from rarefind.project.view import Orphan, ProjectView
@@ -17,6 +18,8 @@ from rarefind.reading.table import load_table
 
 KEY_PATTERN = "^r[0-9a-f]{16}$"
 TEXT_SAMPLE_BYTES = 4096  # workbooks, Parquet and UTF-16 all have a zero byte this early
+
+Place = int | Orphan | None  # a row of the table, one that it lacks, or nothing but an id that it lacks
 
 
 class ReturnedSheet:
@@ -68,19 +71,32 @@ class ReturnedSheet:
     def place(self, line: int) -> str:
         return f"row {self._lines[line]:,} of {self.path}"
 
-    def match(self) -> list[int | Orphan]:
+    @property
+    def is_by_id(self) -> bool:
+        return not (self.has_keys or self.is_table_copy) and self.project.index.id_column in self._table_names
+
+    def ids(self) -> list[str | None]:
+        name = self._table_names.get(self.project.index.id_column or "")
+        return [None] * len(self.frame) if name is None else self.frame[name].to_list()
+
+    def authors(self) -> list[str | None]:
+        """An export says who gave each label."""
+        authors = self.column("author") if self._is_export else None
+        return [None] * len(self.frame) if authors is None else authors.to_list()
+
+    def match(self) -> list[Place]:
         """Each line's row: by key, else by all of its cells, else by id, else by number.
 
-        A line with a key whose row the table lacks gives an orphan, under which its label can be kept.
+        A line with a key whose row the table lacks gives an orphan, under which its label can be kept. An id that the
+        table lacks gives None.
         """
         if self.has_keys:
             return self._by_key()
         if self.is_table_copy:
             return self._by_cells()
         index = self.project.index
-        if index.id_column in self._table_names:
-            ids = self.frame[self._table_names[index.id_column]].to_list()
-            return self._complete(index.find_ids(ids), ids, f'is not in "{index.id_column}" exactly once')
+        if self.is_by_id:
+            return self._by_id()
         numbers = self.column("row")
         if numbers is None or self.table_column_named("row"):
             wanted = f'"key", "{index.id_column}" or "row"' if index.id_column else '"key" or "row"'
@@ -109,7 +125,18 @@ class ReturnedSheet:
                     break
         return found
 
-    def _by_cells(self) -> list[int | Orphan]:
+    def _by_id(self) -> list[Place]:
+        index = self.project.index
+        ids = self.ids()
+        rows = index.find_ids(ids)
+        if None in rows:
+            firsts = find_ids(index.frame[index.id_column or ""].unique(), ids)
+            is_repeated = [row is None and first is not None for row, first in zip(rows, firsts, strict=True)]
+            unclear = [line for line, id in enumerate(ids) if not id or is_repeated[line]]
+            self._refuse(unclear, ids, f'is not in "{index.id_column}" exactly once')
+        return [*rows]
+
+    def _by_cells(self) -> list[Place]:
         index = self.project.index
         cells = pl.DataFrame([self.frame[here].alias(column) for column, here in self._table_names.items()])
         hints = self._positions("row")
@@ -119,13 +146,12 @@ class ReturnedSheet:
         rows = [None if row == NO_ROW else row for row in link(index, records, self.project.hint).rows.tolist()]
         return self._complete(rows, None, f"has cells that no row of {self.project.name} has")
 
-    def _by_key(self) -> list[int | Orphan]:
+    def _by_key(self) -> list[Place]:
         keys = self.keys()
         assert keys is not None
-        valid = [0 if is_key else None for is_key in keys.str.contains(KEY_PATTERN)]
-        self._complete(valid, keys.to_list(), "is not a key as `rarefind next` wrote it")
-        id_name = self._table_names.get(self.project.index.id_column or "")
-        ids = [None] * len(keys) if id_name is None else self.frame[id_name].to_list()
+        is_key = keys.str.contains(KEY_PATTERN).fill_null(False)
+        self._refuse((~is_key).arg_true().to_list(), keys.to_list(), "is not a key as `rarefind next` wrote it")
+        ids = self.ids()
         entries = []
         for key, row, old_row, id in zip(keys, self._positions("row"), self._positions("old_row"), ids, strict=True):
             position = old_row if row is None else row
@@ -136,10 +162,21 @@ class ReturnedSheet:
         }
         kept_rows |= {key: kept for key, kept in self.project.store.kept_rows(keys.to_list()).items() if kept.cells}
         places = self.project.follower.locate(entries, kept_rows)
+        elsewhere = self._keys_elsewhere(keys.to_list())
         return [
-            Orphan(entry, kept_rows[key]) if place is None else place.row
+            Orphan(entry, kept_rows[key]) if place is None or key in elsewhere else place.row
             for key, entry, place in zip(keys, entries, places, strict=True)
         ]
+
+    def _keys_elsewhere(self, keys: list[str]) -> set[str | None]:
+        """Those that another batch answered or asked about. A row of this one with the same id is not theirs."""
+        project = self.project
+        if len(project.batches) == 1:
+            return set()
+        offers = project.store.offers()
+        asked = [key for key in keys if key in offers and parsed_offer(offers[key])[1].batch != project.batch.number]
+        lacking = {key for key, row in zip(asked, project.index.find_keys(asked), strict=True) if row is None}
+        return lacking | {answer.key for answer in project.earlier_answers}
 
     @property
     def _has_every_column(self) -> bool:
@@ -178,13 +215,17 @@ class ReturnedSheet:
         digits = digits.str.replace_all(r"[\s.,'’]([0-9]{3})", "${1}")
         return [number - 1 if number and number > 0 else None for number in digits.cast(pl.Int64, strict=False)]
 
-    def _complete(self, rows: list[int | None], cells: list[str | None] | None, fault: str) -> list[int | Orphan]:
-        if None not in rows:
-            return [row for row in rows if row is not None]
-        line = rows.index(None)
-        n_more = rows.count(None) - 1
+    def _complete(self, rows: list[int | None], cells: list[str | None] | None, fault: str) -> list[Place]:
+        self._refuse([line for line, row in enumerate(rows) if row is None], cells, fault)
+        return [*rows]
+
+    def _refuse(self, lines: list[int], cells: list[str | None] | None, fault: str) -> None:
+        """Raise an error about these lines, if there are any."""
+        if not lines:
+            return
+        line, *others = lines
         value = "" if cells is None else f': "{cells[line] or ""}"'
-        more = f" and {n_more:,} more like it" if n_more else ""
+        more = f" and {len(others):,} more like it" if others else ""
         raise InputError(f"{self.place(line)}{value} {fault}; correct or remove that row{more}. Nothing was saved")
 
 

@@ -20,7 +20,7 @@ from rarefind.project.view import ProjectView
 from rarefind.wording import shortened
 
 OWN_COLUMNS = ("row", "key", "reason", "label", "note")
-EXPORT_COLUMNS = ("time", "status", "old_row", "cells")  # beside those
+EXPORT_COLUMNS = ("time", "status", "old_row", "cells", "batch", "author")  # beside those
 MOST_COLUMNS = 200  # of the table's; more than anyone scrolls through, and far below Excel's 16,384
 CELL_CHARACTERS = 16_000  # Excel's limit is 32,767 UTF-16 units, and a character can take two
 LIST_CHARACTERS = 200  # nobody reads more of an embedding
@@ -53,15 +53,16 @@ def question_sheet(project: ProjectView, rows: Sequence[int]) -> pl.DataFrame:
 
 
 def label_sheet(project: ProjectView, *, skipped: bool = False) -> pl.DataFrame:
-    """One line an answer: the rows of the table in the order answered, then those that are gone."""
+    """One line an answer: the rows of the table in the order answered, then those that are not in it."""
     rows = list(project.answers)
     lines = []
     for row, key, id in zip(rows, project.index.keys(rows), project.index.ids(rows), strict=True):
-        answer = project.answers[row]._replace(row=row + 1, key=key, id=id)
+        answer = project.answers[row]._replace(row=row + 1, key=key, id=id, batch=project.batch.number)
         lines.append(_Line(answer, "edited" if row in project.edited else "ok"))
-    kept_rows = project.store.kept_rows([answer.key or "" for answer in project.orphans])
-    for answer in project.orphans:  # its number is now another row's, so it stays out of `row`
-        lines.append(_Line(answer._replace(row=None), "gone", answer.row, _kept_cells(answer, kept_rows)))
+    for status, answers in ("gone", project.orphans), ("other batch", project.earlier_answers):
+        kept_rows = project.store.kept_rows([answer.key or "" for answer in answers])
+        for answer in answers:  # its number is now another row's, so it stays out of `row`
+            lines.append(_Line(answer._replace(row=None), status, answer.row, _kept_cells(answer, kept_rows)))
     return _answer_sheet(lines, project.index.id_column, skipped)
 
 
@@ -153,7 +154,9 @@ def _answer_sheet(lines: list[_Line], id_column: str | None, skipped: bool) -> p
         columns.append(_text(exported_id_name(id_column), [answer.id for answer in answers]))
     columns += [_text(name, [getattr(answer, name) for answer in answers]) for name in ("label", "note", "time")]
     columns.append(_text("status", [line.status for line in lines]))
-    if any(line.status in ("gone", "unchecked") for line in lines):
+    columns.append(pl.Series("batch", [answer.batch for answer in answers], pl.Int64))
+    columns.append(_text("author", [answer.author for answer in answers]))
+    if any(line.status not in ("ok", "edited") for line in lines):
         columns.append(pl.Series("old_row", [line.old_row for line in lines], pl.Int64))
         columns.append(_text("cells", [line.cells for line in lines]))
     return pl.DataFrame(columns)

@@ -1,8 +1,10 @@
 """A project's state in the words that the page, the terminal and the report share."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from rarefind.project.records import Entry
 from rarefind.project.view import ProjectView
 from rarefind.wording import counted, listed, percent
 
@@ -10,12 +12,28 @@ if TYPE_CHECKING:
     from rarefind.discovery.goals.audit import Audit
     from rarefind.discovery.outlook import ClassSummary
 
+MOST_AUTHORS = 20  # a large team
+
 
 def progress(project: ProjectView) -> str:
-    labels = [answer.label for answer in project.answers.values() if answer.label is not None]
-    n_skipped = len(project.answers) - len(labels)
+    """The labels of all the batches, and the open one's skips."""
+    labels = [answer.label for answer in _labelled(project)]
+    n_skipped = sum(answer.label is None for answer in project.answers.values())
     given = f"{counted(len(labels), 'label')} in {counted(len({*labels}), 'class')}" if labels else "no labels yet"
     return f"{given}, {n_skipped:,} skipped" if n_skipped else given
+
+
+def authors(project: ProjectView) -> str | None:
+    """Who gave how many of the labels in force, if several people did."""
+    counts = Counter(answer.author for answer in _labelled(project))
+    if len(counts) < 2:
+        return None
+    shares = (f"{author or 'an unnamed author'} {count:,}" for author, count in counts.most_common())
+    return f"Labels by author: {listed(shares, most=MOST_AUTHORS)}."
+
+
+def _labelled(project: ProjectView) -> list[Entry]:
+    return [answer for answer in [*project.answers.values(), *project.earlier_answers] if answer.label is not None]
 
 
 def size_range(found: "ClassSummary") -> str:

@@ -27,7 +27,7 @@ def unsaved_work(project: ProjectView, path: Path) -> str | None:
         added = [f'"{name}"' for name in sheet.other_columns() if sheet.frame[name].count()]
         if added:
             return f"columns that neither the table nor the project has: {listed(added)}"
-        answers, orphans = given_answers(sheet, "label")
+        answers, orphans, _ = given_answers(sheet, "label")
     except InputError as error:
         return f"something that cannot be checked against the project ({error})"
     saved = project.answers_at([answer.row for answer in answers.values()])
