@@ -4,12 +4,17 @@ from typing import TYPE_CHECKING
 
 from rarefind.cli import options
 from rarefind.cli.console import print_rows, printable, progress_bars, stdout
-from rarefind.cli.projects import Normal, ProjectFile, advised_command, open_project
+from rarefind.cli.projects import Normal, ProjectFile, advised_command, disagreement_place, open_project
 from rarefind.errors import InputError
+from rarefind.wording import counted, listed, percent
 
 if TYPE_CHECKING:
     from rarefind.discovery.outlook import ClassSummary
     from rarefind.project.view import ProjectView
+    from rarefind.report.timeline import Timeline
+
+N_COMPARED = 6  # batches, whose shares fit in 80 columns
+MOST_LISTED = 8  # drifted columns, and disagreements
 
 
 @options.with_table_options
@@ -21,22 +26,26 @@ def command(
     Example: rarefind status payments.csv
     """
     opened = open_project(table, project, shared, normal=normal, create=False)
-    print_status(opened)
+    print_status(opened, compare=True)
     stdout.print(printable(f"  {advised_command(opened.discovery.advice(), table, project)}"), soft_wrap=True)
     opened.save()
 
 
-def print_status(project: "ProjectView") -> None:
+def print_status(project: "ProjectView", *, compare: bool = False) -> None:
+    """With `compare`, the earlier batches are set beside the open one, which takes a moment for each."""
     from rarefind.learning.descriptions import role
-    from rarefind.project.summary import audit_result, progress, size_range
-    from rarefind.wording import percent
+    from rarefind.project.summary import audit_result, authors, progress, size_range
+    from rarefind.report.timeline import timeline
 
     with progress_bars():
         outlook = project.discovery.outlook()
         advice = project.discovery.advice()
         quality = _quality(project, outlook.classes)
+        compared = timeline(project, N_COMPARED) if compare else None
     n_rows = len(project.frame)
     title = f"{project.name}: {n_rows:,} rows, {progress(project)}"
+    if len(project.batches) > 1:
+        title = f"{project.name}, batch {project.batch.number}: {n_rows:,} rows; in all batches, {progress(project)}"
     if outlook.classes:
         # Said once in the header, the guess leaves long class names room in 80 columns.
         all_guessed = all(found.normal_is_guessed for found in outlook.classes)
@@ -56,9 +65,40 @@ def print_status(project: "ProjectView") -> None:
         stdout.print()
     else:
         stdout.print(printable(title), soft_wrap=True)
+    if compared:
+        _print_timeline(compared)
     verdict = None if advice.goal == "discover" else outlook.verdict  # that advice gives the chance itself
-    for line in filter(None, [verdict, audit_result(outlook.audit), quality, advice.sentence]):
+    people = [authors(project), *_disagreements(project)]
+    for line in filter(None, [*people, verdict, audit_result(outlook.audit), quality, advice.sentence]):
         stdout.print(printable(line), soft_wrap=True)
+
+
+def _print_timeline(compared: "Timeline") -> None:
+    if compared.shares:
+        rows = [
+            [label, *("no sample" if share is None else percent(share.estimate) for share in shares)]
+            for label, shares in compared.shares.items()
+        ]
+        header = ["class", *(f"batch {batch.number}" for batch in compared.batches)]
+        print_rows("Estimated shares by batch (the report has their ranges)", header, rows)
+        stdout.print()
+        stdout.print(printable(" ".join(compared.news)), soft_wrap=True)
+    if compared.drifts:
+        rows = [[drift.column, drift.before, drift.now] for drift in compared.drifts[:MOST_LISTED]]
+        print_rows(compared.drift_heading, ["column", "before", "now"], rows)
+        if others := [drift.column for drift in compared.drifts[MOST_LISTED:]]:
+            stdout.print(printable(f" and by less: {listed(others)}"), soft_wrap=True)
+    else:
+        stdout.print(printable(compared.drift_heading), soft_wrap=True)
+    stdout.print()
+
+
+def _disagreements(project: "ProjectView") -> list[str]:
+    found = project.disagreements
+    if not found:
+        return []
+    lines = [f"  {disagreement_place(project, one)}: {one.opinions}" for one in found[:MOST_LISTED]]
+    return [f"{counted(len(found), 'disagreement')} to settle with `rarefind settle`:", *lines]
 
 
 def _quality(project: "ProjectView", classes: list["ClassSummary"]) -> str | None:

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from rarefind.discovery.pool import Pool
 from rarefind.encoding.display import share_in_words
+from rarefind.encoding.kinds.protocol import Column, Feature
 from rarefind.learning.labels import Label
 from rarefind.report.table_map import TableMap
 
@@ -40,7 +42,6 @@ def contrasts(pool: Pool, table_map: TableMap, labels: Mapping[int, Label]) -> d
 
 def _contrasts(pool: Pool, rows: np.ndarray, rest: np.ndarray) -> list[Contrast]:
     separation = _separation(pool.matrix[pool.point_of[rows]], pool.matrix[pool.point_of[rest]])
-    columns = {column.name: column for column in pool.encoder.columns_}
     best: dict[str, Contrast] = {}
     for j in np.argsort(-separation, kind="stable"):
         if len(best) == N_CONTRASTS or separation[j] < MIN_SEPARATION:
@@ -49,14 +50,17 @@ def _contrasts(pool: Pool, rows: np.ndarray, rest: np.ndarray) -> list[Contrast]
         name = feature.column
         if name in best:
             continue
-        own_cells = pool.frame[name].gather(rows)
-        other_cells = pool.frame[name].gather(rest)
-        if feature.kind == "gap":
-            words = (share_in_words(None, own_cells), share_in_words(None, other_cells))
-        else:
-            words = columns[name].contrast(feature, own_cells, other_cells)
+        cells = pool.frame[name]
+        words = contrast_words(pool.column(name), feature, cells.gather(rows), cells.gather(rest))
         best[name] = Contrast(name, float(separation[j]), *words)
     return list(best.values())
+
+
+def contrast_words(column: Column, feature: Feature, own: pl.Series, others: pl.Series) -> tuple[str, str]:
+    """A few words each on two sets of a column's cells, which differ in `feature`."""
+    if feature.kind == "gap":
+        return share_in_words(None, own), share_in_words(None, others)
+    return column.contrast(feature, own, others)
 
 
 def _separation(own: np.ndarray, others: np.ndarray) -> np.ndarray:

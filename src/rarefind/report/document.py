@@ -24,6 +24,7 @@ from rarefind.report.contrasts import Contrast, contrasts
 from rarefind.report.curves import discovery_curves, workload_curves
 from rarefind.report.quality import QualityText, describe_detector, guessed_roles, workloads
 from rarefind.report.table_map import TableMap
+from rarefind.report.timeline import timeline
 from rarefind.wording import counted, percent, shortened
 
 # A class's examples fit the width of a page, and a quarter of its height.
@@ -33,6 +34,7 @@ EXAMPLE_CHARACTERS = 80
 TEXT_CHARACTERS = 300  # a log line often says what happened only after its first 80
 MAP_LABELS = 1000  # of each class; more dots would only cover each other
 RULE_ROWS = 200_000  # as many as a detector trains on; scoring all of a larger table would take longer
+N_COMPARED = 12  # batches: a year of months
 MAP_SIZE = 400, 230
 REPORT_MARK = b"made by rarefind on"  # in report.html, just after the styles
 
@@ -70,6 +72,7 @@ def report_html(project: ProjectView) -> str:
     findings = []
     for found in outlook.classes:
         rows = [row for row, label in labels.items() if label == found.label]
+        rows.sort(key=lambda row: row not in discovery.pool.batch)
         section = ClassSection(
             found=found,
             terms=terms[found.label],
@@ -108,6 +111,9 @@ def report_html(project: ProjectView) -> str:
         audit=summary.audit_result(outlook.audit),
         findings=findings,
         rules=rules,
+        timeline=timeline(project, N_COMPARED),
+        authors=summary.authors(project),
+        n_disagreements=len(project.disagreements),
         colours=class_colours(project.history),
         curve=_curve([found.found_at for found in outlook.classes], len(labels)),
         map_size=MAP_SIZE,
@@ -147,15 +153,22 @@ def _examples(project: ProjectView, rows: list[int], telling: list[Contrast]) ->
     texts = {
         column.name for column in project.columns if column.is_text and project.frame[column.name].dtype == pl.String
     }
-    table: list[list[Any]] = [["row", *(f"{row + 1:,}" for row in rows)]]
+    table: list[list[Any]] = [["row", *(_row_name(project, row) for row in rows)]]
     for name in names:
         cells = cell_texts(project, rows, name)
         limit = TEXT_CHARACTERS if name in texts else EXAMPLE_CHARACTERS
         table.append([name, *(cell and shortened(cell, limit) for cell in cells)])
-    notes = [project.answers[row].note or "" for row in rows]
+    notes = [(project.origin(row) or project.answers[row]).note or "" for row in rows]
     if any(notes):
         table.append(["note", *notes])
     return [list(line) for line in zip(*table, strict=True)]
+
+
+def _row_name(project: ProjectView, row: int) -> str:
+    answer = project.origin(row)
+    if answer is None:
+        return f"{row + 1:,}"
+    return f"{answer.row:,} of batch {answer.batch}" if answer.row else f"in batch {answer.batch}"
 
 
 def _dots(table_map: TableMap, rows: Any) -> str:
