@@ -29,7 +29,7 @@ from rarefind.service.served import ServedModel
 from rarefind.web.listener import LOOPBACK, Listener
 
 KINDS = ("payments", "customers", "log")
-N_CUSTOMERS = 500
+ROWS_PER_CUSTOMER = 80
 N_CLIENTS = 4
 LOAD_RATE = 50  # requests a second
 PEER_COMMAND = [
@@ -46,7 +46,9 @@ def table(kind, n_rows):
         return lines, pl.Series(np.where(templates >= 10, "rare", "normal"))
     frame = rarefind.make_payments(n_rows)
     if kind == "customers":
-        frame = frame.with_columns(customer_id=np.random.default_rng(0).integers(N_CUSTOMERS, size=n_rows))
+        frame = frame.with_columns(
+            customer_id=np.random.default_rng(0).integers(n_rows // ROWS_PER_CUSTOMER, size=n_rows)
+        )
     return frame.drop("kind"), frame["kind"]
 
 
@@ -125,11 +127,16 @@ def stream_rate(settings):
     results = {}
     for kind, ending in [("payments", "csv"), ("payments", "jsonl"), ("customers", "csv"), ("log", "log")]:
         with scratch_folder() as folder:
-            trained(kind, settings.rows(20_000))[0].save(folder / "model")
+            whole, classes = table(kind, sizes[1])
+            n_trained = settings.rows(20_000)
+            if kind == "log":  # a log of another length has other templates
+                rarefind.RareDetector().fit(whole[:n_trained], classes[:n_trained]).save(folder / "model")
+            else:
+                trained(kind, n_trained)[0].save(folder / "model")
             path = folder / f"rows.{ending}"
             costs = {"file": [], "stream": []}
             for n_rows in sizes:
-                frame, _ = table(kind, n_rows)
+                frame = whole[:n_rows]
                 if ending == "jsonl":
                     frame.write_ndjson(path)
                 else:

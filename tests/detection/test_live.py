@@ -90,6 +90,16 @@ def test_a_row_that_the_encoder_refuses_spares_the_others():
         assert "3 numbers" in scores["error"][1]
 
 
+def test_rows_that_contradict_each_other_are_scored_and_warned_of():
+    levels = [f"{level:.1f}" for level in np.random.default_rng(0).normal(50, 5, 100)] + ["ERR"] * 5
+    with pytest.warns(UserWarning, match="ERR"):
+        detector = RareDetector().fit({"level": levels}, np.arange(105) % 7 == 0)
+    text = "\n".join(json.dumps({"level": level}) for level in ["2,5", "1,234", *levels[:24]]).encode()
+    scores = streamed(detector, text)
+    assert scores["error"].is_null().all()
+    assert "decimal mark" in scores["warning"][-1]
+
+
 def test_a_broken_column_marks_the_same_rows_in_any_pieces_until_it_is_mended():
     later, _ = orders(400, seed=1)
     in_cents = pl.when(pl.int_range(pl.len()) < 75).then(pl.col("amount") * 1000).otherwise("amount")

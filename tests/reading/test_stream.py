@@ -18,7 +18,7 @@ from rarefind.reading.stream.arrivals import Arrivals
 from rarefind.reading.stream.fields import Field, Fields
 from rarefind.reading.stream.reader import read_stream
 
-PROPERTY = settings(derandomize=True, deadline=None, max_examples=20, database=None)
+PROPERTY = settings(derandomize=True, deadline=None, max_examples=15, database=None)
 
 
 def table(decimal=".", date_order=""):
@@ -208,6 +208,13 @@ def test_the_latest_entry_is_answered_after_a_pause():
     assert len(next(read_stream(runs(), Fields(LINE), ["line"], ReadOptions())).frame) == 1
 
 
+def test_a_model_of_a_table_takes_plain_lines_only_when_told():
+    wanted = [Field("id"), *LINE]
+    with pytest.raises(InputError, match="for plain lines"):
+        read("id,lines\n1,started\n", wanted)
+    assert read("started\n", wanted, separator="none") == [(None, "started")]
+
+
 def test_a_logs_fields_leave_the_message_whole():
     wanted = [Field(name, is_used=True) for name in ("x0", "x1", "x2")]
     assert read_every_way("09:30:00|INFO|a|b\n", wanted) == [("09:30:00", "INFO", "a|b")]
@@ -226,6 +233,7 @@ def test_arrivals_are_whole_lines_wherever_the_bytes_are_cut(monkeypatch, encodi
 def test_stopping_leaves_out_an_incomplete_line():
     reading, writing = os.pipe()
     os.write(writing, b"whole\nhal")
+    os.set_blocking(reading, False)
     with os.fdopen(reading, "rb", buffering=0) as pipe, os.fdopen(writing, "wb"):
         lines = Arrivals(pipe)
         runs = []

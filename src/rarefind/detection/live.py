@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from rarefind.detection.assessment import DECIMALS, LIVE_COLUMNS, OWN_COLUMNS, assess_block, carried, score_columns
-from rarefind.detection.broken import batch_findings
 from rarefind.detection.detector import RareDetector, alert_cut
 from rarefind.detection.scoring import block_rows
 from rarefind.detection.tail import Tail
-from rarefind.detection.watch import ColumnWatch, warning_of
+from rarefind.detection.watch import ColumnWatch, findings_of, warning_of
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.entities.events import TIME
 from rarefind.encoding.findings import MIN_COMPARED
@@ -72,7 +71,7 @@ class LiveScorer:
         if not is_scored.all():
             frame = frame.filter(is_scored)
         warnings = self.watch.see(frame)
-        if is_batch and len(frame) >= MIN_COMPARED and (own := warning_of(batch_findings(self.model, frame))):
+        if is_batch and len(frame) >= MIN_COMPARED and (own := warning_of(findings_of(self.model, frame))):
             warnings = [own] * len(frame)
         columns = (self._no_scores if scores is None else scores).get_columns()
         columns.append(pl.Series("warning", warnings, pl.String))

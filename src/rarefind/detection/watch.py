@@ -10,6 +10,7 @@ from rarefind.detection.broken import MOST_NAMED, batch_findings
 from rarefind.detection.model import Model
 from rarefind.encoding.checks import CHECKED_ROWS
 from rarefind.encoding.findings import MIN_COMPARED, Finding
+from rarefind.frames.formats import AmbiguousCell
 from rarefind.frames.pile import Pile
 from rarefind.wording import listed
 
@@ -46,7 +47,7 @@ class ColumnWatch:
         """End the window, unless it is too short to tell."""
         if self._pile.n_rows < MIN_COMPARED:
             return
-        self.findings = batch_findings(self._model, self._pile.take())
+        self.findings = findings_of(self._model, self._pile.take())
         warning = warning_of(self.findings)
         if warning and not self.warning:
             self._notes.append(warning)
@@ -64,6 +65,16 @@ class ColumnWatch:
         notes = self._notes
         self._notes = []
         return notes
+
+
+def findings_of(model: Model, frame: pl.DataFrame) -> list[Finding]:
+    """Rows that can each be read may contradict each other, as in their decimal marks."""
+    try:
+        return batch_findings(model, frame)
+    except AmbiguousCell as doubt:
+        return [
+            Finding(doubt.column, "units", f'column "{doubt.column}": "{doubt.cell}" {doubt.problem}', is_broken=True)
+        ]
 
 
 def warning_of(findings: list[Finding]) -> str | None:

@@ -2,6 +2,7 @@
 
 import codecs
 import threading
+import time
 from collections.abc import Iterator
 from queue import Empty, Queue
 from typing import IO
@@ -23,7 +24,7 @@ class Arrivals:
     def __init__(self, source: IO[bytes], encoding: str | None = None) -> None:
         self._source = source
         self._decoder = codecs.getincrementaldecoder(encoding)("surrogateescape") if encoding else None
-        self._reads: Queue[bytes | OSError] = Queue(MOST_READS)
+        self._reads: Queue[bytes | Exception] = Queue(MOST_READS)
         self.is_stopped = False
 
     def stop(self) -> None:
@@ -54,14 +55,17 @@ class Arrivals:
         except Empty:
             return b"", True
         reads += [self._reads.get_nowait() for _ in range(self._reads.qsize())]
-        if isinstance(reads[-1], OSError):
+        if isinstance(reads[-1], Exception):
             raise reads[-1]
         return b"".join(reads), bool(reads[-1])  # type: ignore[arg-type]
 
     def _read(self) -> None:
         try:
-            while data := self._source.read(READ_BYTES):
-                self._reads.put(data)
+            while (data := self._source.read(READ_BYTES)) != b"":
+                if data is None:  # the program that made the pipe has set it not to block
+                    time.sleep(TICK_SECONDS)
+                else:
+                    self._reads.put(data)
             self._reads.put(b"")
-        except OSError as error:
+        except Exception as error:  # the caller would otherwise wait for ever
             self._reads.put(error)

@@ -56,6 +56,10 @@ class _Start:
         self._fields = fields
         self._trained = trained
         self._options = options
+        self._takes_lines = len(fields.used) == 1 and fields.used[0].format.kind == "text"
+        self._problem = UNKNOWN_START
+        if self._takes_lines:
+            self._problem += f"; for plain lines, set {option('separator', NO_SEPARATOR)}"
         self._n_lines = 0
         self.rows: Rows | None = None
         self.unknown: list[str] = []
@@ -77,10 +81,10 @@ class _Start:
         self.unknown.append(shown([text]))
         if len(self.unknown) > TOP_ROWS:
             raise self.refusal()
-        return [self._fields.typed({}, 1, {0: f"{self.unknown[-1]} {UNKNOWN_START}"})]
+        return [self._fields.typed({}, 1, {0: f"{self.unknown[-1]} {self._problem}"})]
 
     def refusal(self) -> InputError:
-        return InputError(f"the stream starts with {self.unknown[0]}, which {UNKNOWN_START}")
+        return InputError(f"the stream starts with {self.unknown[0]}, which {self._problem}")
 
     def _from_header(self, line: str) -> Rows | None:
         """The reader for the separator that makes most of the model's names of this line, if any makes one."""
@@ -96,15 +100,16 @@ class _Start:
 
     def _from_row(self, line: str) -> Rows | None:
         options = self._options
-        is_log_model = len(self._fields.used) == 1 and self._fields.used[0].format.kind == "text"
         if options.separator == NO_SEPARATOR:
-            if not is_log_model:
+            if not self._takes_lines:
                 raise InputError(f"{option('separator', NO_SEPARATOR)} needs a model that uses one column, of text")
         elif re.match(r'\{\s*["}]', line):
             return JsonRows(self._fields.written_as(options))
         elif options.header == 0 or self._trained == array_names(len(self._trained)):
             return self._without_names(line)
-        if is_log_model:
+        elif len(self._trained) > 1:  # this may as well be that table, under a misspelt header
+            return None
+        if self._takes_lines:
             return LogRows(self._fields, [self._fields.used[0].name])
         return None
 
