@@ -168,3 +168,10 @@ def test_a_new_word_in_a_fixed_vocabulary_is_still_unknown():
     frame = pl.DataFrame({"event_id": np.minimum(rng.geometric(0.2, 2000), 25), "size": rng.normal(size=2000)})
     detector = rarefind.RareDetector().fit(frame, np.where(frame["size"] > 2, "large", "normal"))
     assert detector.is_unknown({"event_id": [99], "size": [0.0]}).all()
+
+
+def test_numbered_users_are_ids_and_counts_of_users_are_not():
+    numbers = np.random.default_rng(0).integers(50, size=500)
+    names = ["user", "account_no", "users", "calls_per_user", "sensor"]
+    roles = [column.role for column in Encoder().fit(dict.fromkeys(names, numbers)).columns_]
+    assert roles == ["category", "category", "number", "number", "number"]

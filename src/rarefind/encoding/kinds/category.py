@@ -46,6 +46,7 @@ ENTITY_NOUNS = (  # those that act come before those that they deal with
     "customer", "client", "user", "account", "card", "patient", "subject", "person", "member", "employee", "sensor",
     "meter", "machine", "vehicle", "host", "device", "merchant", "shop", "store", "terminal",
 )  # fmt: skip
+INSTRUMENTS = ("sensor", "meter")  # under these names alone, numbers may be their readings
 ENTITY_NAME = re.compile(rf"(?ai)(^|[\W_])(?P<noun>{'|'.join(ENTITY_NOUNS)})s?([\W_]?(id|no|nr|number|key|name))?$")
 _PERIOD_NAME = re.compile(r"(?i)day|week|month|quarter|season|year|period|batch|release|version")
 
@@ -69,7 +70,7 @@ class Category(Column):
     def recognize(cls, candidate: Candidate) -> Column | None:
         if candidate.is_text:
             return cls.of(candidate)
-        if candidate.is_code:
+        if candidate.is_code or _are_numbered_entities(candidate):
             return cls.of(candidate, "numbers that are codes, so their order means nothing")
         return None
 
@@ -287,6 +288,14 @@ class Category(Column):
         elif len(counts) > 1:
             last = name_of(len(counts) - 1)
         return Histogram(counts, (name_of(0), last), place)
+
+
+def _are_numbered_entities(candidate: Candidate) -> bool:
+    """Whether whole numbers recur under a name such as "user" or "account_no". Under "users" they are a count."""
+    named = ENTITY_NAME.match(candidate.name)
+    if not named or not candidate.is_whole or candidate.name.lower().endswith("s") or named[0].lower() in INSTRUMENTS:
+        return False
+    return FEWEST_ENTITIES <= candidate.filled.n_unique() <= len(candidate.filled) / 2
 
 
 def _n_indicators(counts: list[int]) -> int:
