@@ -56,6 +56,12 @@ def test_a_batch_is_asked_to_its_end_even_where_it_repeats_earlier_rows(strategy
     assert sorted(discovery.ask(99)) == list(range(40, 50))
 
 
+@pytest.mark.parametrize("goal", ["auto", "discover", "refine", "audit"])
+def test_the_first_question_of_all_is_in_the_batch_though_the_centre_is_not(goal):
+    X, _ = month({"usual": 200}, 0)
+    assert Discovery(np.vstack([X, X[:10] + 9]), since=200).ask(goal=goal)[0] >= 200
+
+
 def test_sizes_are_those_of_the_batch():
     discovery, y = two_months({"usual": 500, "leak": 200})
     answer(discovery, y, 15, "discover")

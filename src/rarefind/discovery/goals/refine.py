@@ -53,6 +53,8 @@ class Refine:
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
         has_boundary = len(knowledge.evidence.names) > 1
+        if not has_boundary and knowledge.pool.has_earlier:
+            return self._setting.goal("discover").ask(knowledge, request)
         pick = self._pick if has_boundary else self._setting.find_new_class
         return one_by_one(pick, knowledge, request.n_rows)
 
