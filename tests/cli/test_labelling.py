@@ -191,15 +191,23 @@ def test_report_writes_one_file(table):
     assert "<h1>What is in sensors.csv</h1>" in table.with_name("sensors.csv.report.html").read_text()
 
 
-def test_tell_and_export_load_no_heavy_library(table):
+def test_the_quick_commands_load_no_heavy_library(table):
+    model = table.with_name("sensors.model")
+    labelled_project(table)
+    run("train", table, "-o", model)
+    storing = [["tell", str(table), "1", "a"], ["export", str(table)]]
+    computing = [["next", str(table)], ["status", str(table)], ["score", str(model), str(table)]]
+    for arguments in storing + computing:  # compiling loads SciPy
+        run(*arguments)
     script = f"""
 import sys
 from rarefind.cli.app import app
-for arguments in ["tell", {str(table)!r}, "1", "a"], ["export", {str(table)!r}]:
+for arguments in {storing}:
     app(arguments, standalone_mode=False)
 assert not {{"numba", "sklearn", "matplotlib", "scipy"}} & set(sys.modules)
-app(["next", {str(table)!r}], standalone_mode=False)
-assert not {{"sklearn", "matplotlib"}} & set(sys.modules)
+for arguments in {computing}:
+    app(arguments, standalone_mode=False)
+assert not {{"sklearn", "matplotlib", "scipy.special", "scipy.linalg", "clevercsv"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
 

@@ -10,6 +10,7 @@ from workbench import COMMAND, run, saved
 
 from rarefind import load
 from rarefind.detection import streams
+from rarefind.detection.file_training import fit_file
 from rarefind.frames import sinks
 
 LATER, _ = orders(120, seed=1)
@@ -90,7 +91,7 @@ def test_a_file_with_entities_trains_and_scores_in_batches(tmp_path, monkeypatch
     table = saved(earlier.with_columns(kind=classes), tmp_path)
     detector = load(model_file("entities", tmp_path))
     expected = detector.assess(LATER, history=earlier)
-    streams.fit_file(detector, table, "kind")
+    fit_file(detector, table, "kind")
     detector.save(tmp_path / "m")
     later = saved(LATER, tmp_path, "later.csv")
     result = run("score", tmp_path / "m", later, "--history", table)

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,7 +22,7 @@ from rarefind.files import is_stream
 from rarefind.reading.address import as_location
 
 if TYPE_CHECKING:
-    from rarefind.detection.detector import RareDetector
+    from rarefind.detection.fitted import Fitted
 
 STDIN = "-"
 SIGNAL_EXIT = 128  # and the signal's number, as shells have it
@@ -69,7 +70,7 @@ def command(
 
     Example: rarefind score payments.model march.csv -o scored.csv
     """
-    from rarefind.detection.detector import load
+    from rarefind.detection.fitted import SavedDetector
 
     keep = keep or []
     is_live = str(table) == STDIN
@@ -79,7 +80,7 @@ def command(
         outputs.check_place(output, stream=Path("/dev/stdin"), model=model, history=history)
     else:
         check_place(output, table, None, model=model, history=history)
-    detector = load(model).set_params(allow_broken=allow_broken, **cut_parameters(alert_rate, threshold))
+    detector = replace(SavedDetector.load(model), allow_broken=allow_broken, **cut_parameters(alert_rate, threshold))
     id_column = detector.model_.encoder.id_column_
     outputs.check_loss(output, lambda path: outputs.scores_loss(path, id_column, *keep), force=force)
     scores = ScoreOutput(output, written_as, only_flagged=only_flagged, is_live=is_live)
@@ -94,14 +95,14 @@ def command(
 
 
 def cut_parameters(alert_rate: float | None, threshold: float | None) -> dict[str, Any]:
-    """For `set_params`. Either option takes the place of what the model has for both."""
+    """Either option takes the place of what the model has for both."""
     if alert_rate is None and threshold is None:
         return {}
     return {"alert_rate": alert_rate, "threshold": threshold}
 
 
 def _score_file(
-    detector: "RareDetector",
+    detector: "Fitted",
     table: Path,
     scores: ScoreOutput,
     *,
@@ -130,7 +131,7 @@ def _check_stream(**given: Any) -> None:
 
 
 def _score_stream(
-    detector: "RareDetector", scores: ScoreOutput, *, keep: list[str], history: Path | None, reading: dict[str, Any]
+    detector: "Fitted", scores: ScoreOutput, *, keep: list[str], history: Path | None, reading: dict[str, Any]
 ) -> None:
     from rarefind.detection.live import LiveScorer, warm_up
     from rarefind.detection.streams import load_history

@@ -42,9 +42,10 @@ def command(
 
     Example: rarefind train payments.csv -o payments.model
     """
-    from rarefind.detection.detector import RareDetector, check_threshold, stored_parameters
+    from rarefind.detection.detector import RareDetector, stored_parameters
+    from rarefind.detection.file_training import fit_file
+    from rarefind.detection.fitted import check_threshold
     from rarefind.detection.storage import WHAT_A_MODEL_HOLDS, save_model
-    from rarefind.detection.streams import fit_file
     from rarefind.learning.labels_needed import labels_needed
     from rarefind.project.store import project_path
     from rarefind.report.quality import guessed_roles

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
+from rarefind.compute.logistic import expit
 from rarefind.detection.key_words import NO_CLASS, KeyWords
 from rarefind.detection.model import Model
 from rarefind.detection.reasons import MOST_COLUMNS, rank_columns, reasons

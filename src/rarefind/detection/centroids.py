@@ -9,7 +9,8 @@ most are shrunk first, as in regularised discriminant analysis (Friedman, 1989).
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+
+from rarefind.compute.logistic import softmax
 
 # These were chosen on intents of the BANKING77 corpus, as hashed n-grams and as sentence embeddings.
 SHARPNESS = 22.0  # log odds for a unit of cosine

@@ -9,9 +9,8 @@ alone takes thousands of labels; compare OASIS (Marchant and Rubinstein, 2017).
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, softmax
+
+from rarefind.compute.logistic import expit, log_expit, softmax
 
 N_CURVES = 1000  # place the ends of a range to within about a percentile
 N_PROPOSALS = 4000
@@ -93,6 +92,9 @@ def posterior_curves(
     prior: Prior, logits: np.ndarray, is_positive: np.ndarray, weights: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """`N_CURVES` samples of z, given the draws' scores and answers. `weights` are the powers of their likelihoods."""
+    from scipy.linalg import solve_triangular
+    from scipy.optimize import minimize
+
     mean, basis = prior.at(logits)
     signs = np.where(is_positive, 1, -1)
 

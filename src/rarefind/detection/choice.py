@@ -6,8 +6,8 @@ D. McFadden, "Conditional logit analysis of qualitative choice behavior", 1974.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
+
+from rarefind.compute.logistic import log_softmax
 
 WEIGHT_RIDGE = 8.0  # a weight moves from the usual one only on the evidence of some tens of rows
 LEAST_SHARE = 1e-12  # keeps a logarithm finite
@@ -37,6 +37,8 @@ def fit_choice(scores: np.ndarray, codes: np.ndarray, *, usual: np.ndarray) -> C
 
     Small classes count for more than their rows, since they are the ones to be found.
     """
+    from scipy.optimize import minimize
+
     step = 1 + scores[0].size // MOST_SCORES
     sizes = np.bincount(codes)[codes]
     is_kept = np.arange(len(codes)) % np.ceil(step * sizes / sizes.max()) == 0

@@ -9,8 +9,8 @@ pool is then alerted on, however low its scores are.
 import math
 
 import numpy as np
-from scipy.special import expit, logit
 
+from rarefind.compute.logistic import expit, logit
 from rarefind.detection.chance_curve import RankedTable
 
 # These were chosen on the design tables that docs/benchmarks.md names, whole and with their rare classes thinned.

@@ -4,21 +4,22 @@ import os
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from rarefind.compute.logistic import expit
 from rarefind.compute.process import require_polars
 from rarefind.detection import scoring
 from rarefind.detection.assessment import assess
 from rarefind.detection.broken import batch_findings, refuse_broken
+from rarefind.detection.fitted import alert_cut, check_threshold, damaged
 from rarefind.detection.leaks import LeakWarning
 from rarefind.detection.model import Model
 from rarefind.detection.quality import Quality, judge
@@ -35,7 +36,6 @@ from rarefind.errors import InputError
 from rarefind.files import check_replaceable, is_stream
 from rarefind.frames.convert import array_names, as_frame, index_column, is_number_array
 from rarefind.learning.labels import Label, as_label
-from rarefind.learning.thresholds import cut_for_rate
 
 
 class RareDetector(ClassifierMixin, BaseEstimator):
@@ -266,25 +266,6 @@ class RareDetector(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def check_threshold(alert_rate: Any, threshold: Any) -> None:
-    for name, value in (("alert rate", alert_rate), ("threshold", threshold)):
-        if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
-            raise InputError(f"the {name} must lie between 0 and 1, such as 0.01 for 1%, not {value!r}")
-    if alert_rate is not None and threshold is not None:
-        raise InputError("give an alert rate or a threshold, not both")
-
-
-def alert_cut(detector: RareDetector) -> float:
-    """The log odds above which a row raises an alert. `threshold_` cannot stand in for them: it rounds to 1."""
-    model = detector.model_
-    check_threshold(detector.alert_rate, detector.threshold)
-    if detector.alert_rate is not None:
-        return cut_for_rate(model.cuts, detector.alert_rate)
-    if detector.threshold is not None:
-        return float(logit(detector.threshold))
-    return model.best_cut
-
-
 def stored_parameters(detector: RareDetector) -> dict[str, Any]:
     """What a model file keeps of the parameters. Leave to score one broken table must not outlast that table."""
     parameters = detector.get_params()
@@ -354,5 +335,5 @@ def load(path: str | Path) -> RareDetector:
         detector = RareDetector(**parameters)
         check_threshold(detector.alert_rate, detector.threshold)
     except (TypeError, InputError) as error:
-        raise InputError(f"{path} is damaged ({error}); train the model again") from error
+        raise damaged(path, error) from error
     return detector._adopt(model)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from rarefind.detection.arrays import Arrays, checked, checked_positions
 from rarefind.detection.figures import NOT_MEASURED, TAILS, Estimate, Figures
@@ -43,6 +42,8 @@ class HeldOut(NamedTuple):
 
     def _share(self, is_hit: np.ndarray, *, among: np.ndarray) -> Estimate:
         """A weighted share, with Jeffreys' interval (Brown et al., 2001) at Kish's effective number of groups."""
+        from scipy.special import betaincinv
+
         if not among.any():
             return NOT_MEASURED
         weights = self.weights[among]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.detection.assessment import DECIMALS, LIVE_COLUMNS, OWN_COLUMNS, assess_block, carried, score_columns
-from rarefind.detection.detector import RareDetector, alert_cut
+from rarefind.detection.fitted import Fitted, alert_cut
 from rarefind.detection.scoring import block_rows
 from rarefind.detection.tail import Tail
 from rarefind.detection.watch import ColumnWatch, findings_of, warning_of
@@ -34,7 +34,7 @@ class LiveScorer:
     `keep` names columns to give back beside the id. `history` has the rows before the first piece.
     """
 
-    def __init__(self, detector: RareDetector, *, keep: Iterable[str] = (), history: Any = None) -> None:
+    def __init__(self, detector: Fitted, *, keep: Iterable[str] = (), history: Any = None) -> None:
         self.model = detector.model_
         self.cut = alert_cut(detector)
         encoder = self.model.encoder
@@ -102,7 +102,7 @@ class LiveScorer:
         return pl.DataFrame(score_columns(self.model, frame, self.cut, decimals=DECIMALS))
 
 
-def warm_up(detector: RareDetector) -> None:
+def warm_up(detector: Fitted) -> None:
     """Compile or load all that a row can need, so that none has to wait for it."""
     trial = LiveScorer(detector)
     trial.cut = -np.inf  # an alert takes the longest way

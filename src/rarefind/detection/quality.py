@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
+from rarefind.compute.logistic import expit
 from rarefind.detection.figures import NOT_MEASURED, Estimate, Figures
 from rarefind.detection.held_out import HeldOut
 from rarefind.detection.model import Model

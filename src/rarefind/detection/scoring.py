@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from rarefind.compute.blas import serial_blas
 from rarefind.compute.blocks import map_blocks
+from rarefind.compute.logistic import expit
 from rarefind.detection.members.forest import VOTE_FLOOR
 from rarefind.detection.model import Model
 from rarefind.detection.stack import Verdict, best_class

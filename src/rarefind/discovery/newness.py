@@ -17,7 +17,6 @@ The weights were fitted on the design tables that docs/benchmarks.md names, and 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
 
 from rarefind.detection.blocks import block_means, block_numbers
 from rarefind.detection.novelty import feature_gains, passing_features
@@ -209,10 +208,14 @@ def _density_ratios(rows: np.ndarray, to_earlier: np.ndarray) -> np.ndarray:
     return np.array(lines)
 
 
+def _entropy(votes: np.ndarray) -> np.ndarray:
+    return -(votes * np.log(votes, out=np.zeros_like(votes), where=votes > 0)).sum(axis=1)
+
+
 def _vote_signals(votes: np.ndarray, earlier_votes: np.ndarray, nearest: np.ndarray) -> dict[str, np.ndarray]:
     usual_votes = sum(earlier_votes[column] for column in nearest.T) / nearest.shape[1]
-    usual_doubt = entr(earlier_votes).sum(axis=1)[nearest].mean(axis=1)
+    usual_doubt = _entropy(earlier_votes)[nearest].mean(axis=1)
     return {
-        "doubt": entr(votes).sum(axis=1) - usual_doubt,
+        "doubt": _entropy(votes) - usual_doubt,
         "vote_shift": np.abs(np.sqrt(votes) - np.sqrt(usual_votes)).sum(axis=1),
     }

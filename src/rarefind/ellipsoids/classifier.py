@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from rarefind.compute.logistic import log_expit, softmax
 from rarefind.compute.process import require_polars_for
 from rarefind.ellipsoids.ellipsoid import RAW_TABLES, positive_number
 from rarefind.ellipsoids.explanation import EllipsoidExplanation

@@ -6,8 +6,8 @@ space by the average outer product of that fit's gradients, and repeat.
 """
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
+from rarefind.compute.blas import serial_blas
 from rarefind.ellipsoids.squashing import LEAST_SPREAD
 from rarefind.learning.calibration import fit_logistic, fit_wide_logistic
 from rarefind.neighbors.pairwise import sq_distances
@@ -124,6 +124,8 @@ def _regression_rows(points: np.ndarray, is_positive: np.ndarray, rng: np.random
 
 def _regression_gradients(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The gradient at each point, up to a common factor, of a ridge regression with a Laplace kernel."""
+    from scipy.linalg import cho_factor, cho_solve
+
     distances = np.sqrt(sq_distances(points, points))
     reach = distances.mean()
     if reach == 0:
@@ -131,8 +133,9 @@ def _regression_gradients(points: np.ndarray, targets: np.ndarray) -> np.ndarray
     similarity = np.exp(distances / -reach)
     system = similarity.copy()
     system.flat[:: len(points) + 1] += REGRESSION_RIDGE
-    factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
-    similarity *= cho_solve(factor, targets - targets.mean(), check_finite=False)
+    with serial_blas():
+        factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+        similarity *= cho_solve(factor, targets - targets.mean(), check_finite=False)
     distances[distances < CUSP * reach] = np.inf  # the kernel has a cusp, and so no gradient, at its own centre
     similarity /= distances
     return similarity @ points - similarity.sum(axis=1)[:, None] * points

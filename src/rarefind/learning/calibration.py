@@ -5,8 +5,8 @@ J. Platt, "Probabilistic outputs for support vector machines and comparisons to 
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+
+from rarefind.compute.logistic import expit, logit
 
 NEWTON_STEPS = 60  # a safeguard: Newton's method needs about ten
 GRADIENT_STEPS = 60  # bounds the time on a wide table, where a rough optimum ranks rows as well as the exact one
@@ -83,6 +83,7 @@ def fit_wide_logistic(
     features: np.ndarray, targets: np.ndarray, weights: np.ndarray, *, ridge: float
 ) -> tuple[np.ndarray, float]:
     """As `fit_logistic`, but nearly, by L-BFGS: a step costs two passes over the features however many they are."""
+    from scipy.optimize import minimize
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients = parameters[:-1]

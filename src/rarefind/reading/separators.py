@@ -26,13 +26,13 @@ _QUOTED = re.compile(r'"[^"]*"')
 
 def sniffed_separator(file: File, sample: str) -> str:
     """The separator of the rows in `sample`, which is "," for a table of one column."""
-    import clevercsv
-
     sample = sample.replace("\0", "")  # CleverCSV refuses the padding that old exports leave in cells
     if not file.options.format1 and _is_set_with_spaces(sample.splitlines(), is_named_csv=_is_named_csv(file)):
         return " "
-    if not re.search(f"[{SEPARATORS}]", sample) and not SPACED_NAMES & file.suffixes:
+    if not re.search(f"[{SEPARATORS.replace(',', '')}]", sample) and not SPACED_NAMES & file.suffixes:
         return ","
+    import clevercsv
+
     separators = list(SEPARATORS)
     if SPACED_NAMES & file.suffixes:
         separators.append(" ")

@@ -8,7 +8,6 @@ import copy
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from rarefind.detection.figures import TAILS
 from rarefind.discovery.loop import Discovery
@@ -116,6 +115,8 @@ def _share(found: ClassSummary, n_rows: int) -> Share:
 
 def _of_whole(share: Share, n_sampled: int, batch: Batch, n_labelled: int) -> Share:
     """From a share of the sample to one of its batch, by Jeffreys' interval. The batch's own labels are certain."""
+    from scipy.special import betaincinv
+
     estimate, low, high = share
     if n_sampled < batch.n_rows:
         hits = n_sampled * np.array([low, high])

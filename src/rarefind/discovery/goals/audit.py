@@ -47,8 +47,6 @@ class RandomAudit:
         return self._pool.first_row[points].astype(np.intp)
 
     def result(self, knowledge: Knowledge) -> Audit:
-        from scipy.special import betaincinv
-
         evidence = knowledge.evidence
         is_answered = ~evidence.is_open[self._draws]
         n_rows = int(np.append(is_answered, False).argmin())
@@ -61,6 +59,8 @@ class RandomAudit:
         n_new = min(n_rows, n_first + n_skipped)
         bound = 1.0
         if n_new < n_rows:
+            from scipy.special import betaincinv
+
             bound = float(betaincinv(n_new + 1, n_rows - n_new, CONFIDENCE))
         return Audit(n_rows, n_new, bound, self._count_waiting(is_answered, n_rows))
 

@@ -10,7 +10,6 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.constants import golden_ratio
 
 from rarefind.detection.chance_curve import FEWEST_RANKED
 from rarefind.detection.survey import draw_weights
@@ -20,6 +19,7 @@ from rarefind.discovery.knowledge import Knowledge
 from rarefind.learning.answers import Offer
 from rarefind.learning.labels import Label
 
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 WHOLE_RANKS = 20_000  # past these, a random part of the points stands for the rest, which bounds a question's time
 
 
@@ -48,7 +48,7 @@ class Verify:
         offers = {}
         for turn in range(n_asked, n_asked + min(request.n_rows, int(np.count_nonzero(weights)))):
             totals = np.cumsum(weights)
-            share = (self._start + turn * golden_ratio) % 1
+            share = (self._start + turn * GOLDEN_RATIO) % 1
             drawn = np.searchsorted(totals, share * totals[-1], side="right")
             weights[drawn] = 0
             row = int(self._pool.first_row[candidates.points[drawn]])
