@@ -222,3 +222,22 @@ def test_labels_report_and_detector_download(open_page, table):
         "loose",
         "fine",
     ]
+
+
+def test_a_word_among_numbers_shows_as_it_is_written(open_page, tmp_path):
+    frame = sensors().with_columns(pl.col("heat").cast(pl.String))
+    frame[3, "heat"] = "ERR"
+    frame[4, "heat"] = "<0.5"
+    tab = open_page(load_project(saved(frame, tmp_path)))
+    for row in 3, 4:
+        tab.enter("g", str(row + 1))
+        expect(tab["tr"].filter(has_text="heat").first).to_contain_text(frame[row, "heat"])
+
+
+def test_collecting_and_auditing_do_not_pass_for_having_discovered(open_page, tmp_path):
+    project = load_project(saved(sensors(2000), tmp_path))
+    project.record([Answer(0, "hot")])
+    for goal, n_questions in ("discover", 1), ("collect", 30), ("audit", 96):
+        rows = project.ask(n_questions, goal, "hot" if goal == "collect" else None)
+        project.record([Answer(row, "hot" if row % 20 == 0 else "fine") for row in rows])
+    expect(open_page(project)["#advice"]).to_contain_text("Discover:")
