@@ -328,3 +328,19 @@ def test_flagged_rows_come_with_the_models_classes_on_keys(project, tmp_path):
     assert labels_of(resumed) == {11: "hot"}
     resumed.undo()
     assert (resumed.history.shortcuts, resumed.last_action()) == ({"fine": "1", "hot": "2", "loose": "3"}, None)
+
+
+def test_adding_names_a_column_that_is_empty_or_in_other_units(tmp_path):
+    path = tmp_path / "plant.rarefind"
+    assert "note" not in added(path, month(tmp_path, 1), month(tmp_path, 2)).err
+    spoilt = month(tmp_path, 3, lambda frame: frame.with_columns(pl.col("heat") * 100, site=None))
+    notes = added(path, spoilt).err
+    assert 'column "site" is empty in month3.csv' in notes
+    assert 'column "heat" is typically 60' in notes
+    assert "shake" not in notes
+
+
+def test_a_batch_that_a_remembered_separator_garbles_is_told_so(tmp_path):
+    sensors().write_csv(tmp_path / "first.csv", separator=";")
+    added(tmp_path / "plant.rarefind", tmp_path / "first.csv", "--separator", ";")
+    assert "The project remembers --separator" in run("add", tmp_path / "plant.rarefind", month(tmp_path, 2)).err

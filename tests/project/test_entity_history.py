@@ -113,3 +113,37 @@ def test_a_batch_without_its_entity_or_its_time_is_refused(path, months):
     for name in "customer", "at":
         payments()[N_ROWS:].drop(name).write_csv(months[1])
         assert f'no column "{name}"' in run("add", path, months[1]).err
+
+
+def test_a_project_is_scored_as_its_latest_batch_and_serves_as_the_history(months, path, tmp_path):
+    model = tmp_path / "cards.model"
+    succeeds("add", path, *months[:2], *ENTITY)
+    label(path)
+    succeeds("train", path, "-o", model)
+    whole = run("score", model, saved(payments(), tmp_path)).sheet.drop("row")
+    months[0].unlink()
+    assert_frame_equal(run("score", model, path).sheet.drop("row"), whole[N_ROWS : 2 * N_ROWS])
+
+    months[1].unlink()
+    assert "month2.csv, which is not at hand" in run("score", model, path).err
+    from_file = run("score", model, months[2], "--history", path)
+    from_pipe = run("score", model, "-", "--history", path, piped=months[2].read_bytes())
+    for result in from_file, from_pipe:
+        assert_frame_equal(result.sheet[whole.columns], whole[2 * N_ROWS :])
+
+    succeeds("add", tmp_path / "plain.rarefind", months[2])
+    assert "keeps no history" in run("score", model, months[2], "--history", tmp_path / "plain.rarefind").err
+
+
+@pytest.mark.parametrize("column", ["at", "customer"])
+def test_a_batch_without_any_time_or_entity_is_refused(months, path, tmp_path, column):
+    succeeds("add", path, months[0], *ENTITY)
+    result = run("add", path, saved(pl.read_csv(months[1]).with_columns(pl.lit(None).alias(column)), tmp_path))
+    assert result.code == 1
+    assert f'column "{column}" of sensors.csv has no value' in result.err
+    assert len(load_project(path, discover=False).batches) == 1
+
+
+def test_batches_out_of_time_order_are_pointed_out(months, path):
+    assert "in order of time" not in run("add", path, *months[1:], *ENTITY).err
+    assert "most rows of month1.csv come before" in run("add", path, months[0]).err

@@ -1,7 +1,6 @@
 """`rarefind score`"""
 
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -14,7 +13,8 @@ import typer
 
 from rarefind.cli import cluster, options, outputs
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr, warnings_as_notes
-from rarefind.cli.projects import check_place
+from rarefind.cli.projects import check_place, command_line
+from rarefind.cli.score_inputs import Inputs, history_of, inputs_of
 from rarefind.cli.score_output import OutputFormat, ScoreOutput, output_format
 from rarefind.cli.train import AlertRate
 from rarefind.errors import InputError
@@ -86,10 +86,12 @@ def command(
     scores = ScoreOutput(output, written_as, only_flagged=only_flagged, is_live=is_live)
     try:
         if is_live:
-            _score_stream(detector, scores, keep=keep, history=history, reading=shared.reading)
+            _score_stream(detector, scores, keep=keep, history=history_of(history), reading=shared.reading)
         else:
+            inputs = inputs_of(detector.model_, table, history, shared.reading)
             with cluster.connected(scheduler):
-                _score_file(detector, table, scores, keep=keep, history=history, reading=shared.reading)
+                _score_file(detector, inputs, scores, keep=keep)
+            _suggest_labelling(table, history, scores, shared.reading)
     except BrokenPipeError:  # the reader has all that it wants; Python must not try the pipe again on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
@@ -101,27 +103,29 @@ def cut_parameters(alert_rate: float | None, threshold: float | None) -> dict[st
     return {"alert_rate": alert_rate, "threshold": threshold}
 
 
-def _score_file(
-    detector: "Fitted",
-    table: Path,
-    scores: ScoreOutput,
-    *,
-    keep: list[str],
-    history: Path | None,
-    reading: dict[str, Any],
-) -> None:
+def _score_file(detector: "Fitted", inputs: Inputs, scores: ScoreOutput, *, keep: list[str]) -> None:
     from rarefind.detection.streams import score_file
 
     with warnings_as_notes(), scores.opened(), nullcontext() if scores.is_on_screen else progress_bars():
-        for scored, notes in score_file(detector, table, keep=keep, history=history, **reading):
+        for scored, notes in score_file(detector, inputs.table, keep=keep, history=inputs.history, **inputs.reading):
             print_notes(notes)
             scores.write(scored)
     stderr.print(scores.summary())
+
+
+def _suggest_labelling(table: Path, history: Path | None, scores: ScoreOutput, reading: dict[str, Any]) -> None:
+    """A project that is the history is where the table's labels belong."""
+    from rarefind.project.store import is_project
+
     output = scores.path
-    if scores.n_unknown and output and not is_stream(output):
-        choice = [f"--{name}={value}" for name, value in reading.items() if name in ("table", "query")]
-        hint = shlex.join(["rarefind", "label", str(table), *choice, "--flagged", str(output)])
-        stderr.print(f"To label the unknown rows: {printable(hint)}")
+    if not scores.n_unknown or not output or is_stream(output):
+        return
+    choice = [f"--{name}={value}" for name, value in reading.items() if name in ("table", "query")]
+    hint = command_line("label", table, None, *choice, "--flagged", output)
+    if history and is_project(history) and not is_project(table):
+        label = command_line("label", history, None, "--flagged", output)
+        hint = f"{command_line('add', history, None, table, *choice)} && {label}"
+    stderr.print(f"To label the unknown rows: {printable(hint)}")
 
 
 def _check_stream(**given: Any) -> None:
@@ -131,7 +135,7 @@ def _check_stream(**given: Any) -> None:
 
 
 def _score_stream(
-    detector: "Fitted", scores: ScoreOutput, *, keep: list[str], history: Path | None, reading: dict[str, Any]
+    detector: "Fitted", scores: ScoreOutput, *, keep: list[str], history: Any, reading: dict[str, Any]
 ) -> None:
     from rarefind.detection.live import LiveScorer, warm_up
     from rarefind.detection.streams import load_history

@@ -1,13 +1,15 @@
 """Add batches to a project. All of it is one transaction, so a failure or a kill leaves the project as it was."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
+from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.frames.convert import plain_name
-from rarefind.project.batches import Batch, rows_digest
+from rarefind.project.batches import Batch, kept_sample, rows_digest, sample_of
 from rarefind.project.keeping import keep_batch
 from rarefind.project.opener import FRAME_NAME, Data, Opener, Rows, has_other_rows, n_own_answers
 from rarefind.project.remembered import Options
@@ -97,13 +99,21 @@ def _add(opener: Opener, rows: Rows, *, is_first: bool) -> ProjectView:
             project.remarks = [f"{name} has the same rows as batch {batch.number}, and was not added again"]
             return project
     earlier = [] if is_first else opener.batches
-    remarks = _column_notes(name, rows.frame, earlier[-1]) if earlier else []
+    with opener.reminding():
+        remarks = _column_notes(name, rows.frame, earlier[-1]) if earlier else []
     batch = Batch(len(earlier) + 1, name, len(rows.frame), time_now(), rows.frame.columns, rows.reading, [])
     opener.store.remember(batch.setting, are_new=True)
     opener.batches = [*earlier, batch]
-    project = opener.open(batch, rows)
-    if project.batch.digest is None:
-        keep_batch(project, digest)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        project = opener.open(batch, rows)
+        if project.batch.digest is None:
+            keep_batch(project, digest)
+    project.notes += dict.fromkeys(str(warning.message) for warning in caught if warning.category is UserWarning)
+    if earlier:
+        project.notes += _broken_column_notes(project, earlier[-1])
+    if earlier and project.entities is not None:
+        project.notes += project.entities.order_notes(name)
     opener.batches = project.batches
     if project.answers:
         remarks.append(f"{counted(len(project.answers), 'row')} of {name} had been answered in an earlier batch")
@@ -128,3 +138,32 @@ def _column_notes(name: str, frame: pl.DataFrame, previous: Batch) -> list[str]:
     if lost:
         notes.append(f"{name} lacks columns that {previous.name} had, and a detector does without: {listed(lost)}")
     return notes
+
+
+def _broken_column_notes(project: ProjectView, previous: Batch) -> list[str]:
+    """A column that has been emptied, or whose units have changed, spoils a detector of both batches' labels."""
+    before = {plain_name(cells.name): cells for cells in kept_sample(project.store, previous)}
+    notes = []
+    for cells in sample_of(project.frame).drop(project.index.ignored):
+        old = before.get(plain_name(cells.name))
+        if old is None or 2 * old.count() < len(old):
+            continue
+        if not cells.count():
+            notes.append(f'column "{cells.name}" is empty in {project.name}, and a detector does without it')
+        elif _has_other_units(cells, old):
+            notes.append(
+                f'column "{cells.name}" is typically {cells.median():.6g} in {project.name}, and was '
+                f"{old.median():.6g} in {previous.name}; if its units have changed, the earlier labels will mislead. "
+                "Then mend the file and add it again before you label it"
+            )
+    return notes
+
+
+def _has_other_units(cells: pl.Series, old: pl.Series) -> bool:
+    if not (cells.dtype.is_numeric() and old.dtype.is_numeric()):
+        return False
+    try:
+        findings = Encoder().fit(old.to_frame(cells.name)).check(cells.to_frame())
+    except InputError:  # it was an id, or constant
+        return False
+    return any(finding.kind == "units" and finding.is_broken for finding in findings)

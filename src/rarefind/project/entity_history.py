@@ -16,13 +16,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from rarefind.encoding.encoder import Encoder
+from rarefind.encoding.entities.events import TIME
 from rarefind.encoding.entities.standings import Standings
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
-from rarefind.project.batches import ENTITIES, forget_entities, keep_frame, kept_frame
+from rarefind.project.batches import ENTITIES, entity_frames, forget_entities, keep_frame, kept_frame
 from rarefind.project.earlier import joined
 from rarefind.project.remembered import Options
 from rarefind.project.retyping import columns_like
@@ -75,6 +77,23 @@ class EntityHistory:
             self._keep("standings", self.extended[self.stage.names], self._digest)
         self._keep("tail", self.stage.tail(self._frame), self._number)
 
+    def order_notes(self, name: str) -> list[str]:
+        """For a batch that has just been added. One in which no row has a standing would train as if all were usual."""
+        events = self.stage.events(self._frame)
+        for column, position in {self.stage.time: TIME, **self.stage.entities}.items():
+            if np.isnan(events[:, position]).all():
+                raise InputError(
+                    f'column "{column}" of {name} has no value like those of the earlier batches, '
+                    f"and {option('entity')} needs it. Nothing was added"
+                )
+        earlier = self.stage.history_events(self._kept("history"))[:, TIME]
+        if len(earlier) and np.nanmedian(events[:, TIME]) < np.nanmedian(earlier):
+            return [
+                f'by "{self.stage.time}", most rows of {name} come before those of the earlier batches, which were '
+                "compared without them; add the batches in order of time, the oldest first"
+            ]
+        return []
+
     @cached_property
     def _sources(self) -> pl.DataFrame:
         names = {plain_name(source.name) for source in self.stage.sources}
@@ -94,6 +113,15 @@ class EntityHistory:
         keep_frame(self._store, name, frame)
         self._state["frames"][name] = mark
         self._store.remember({ENTITIES: self._state})
+
+
+def kept_history(store: Store) -> pl.DataFrame | None:
+    """Each entity's last rows before the latest batch, and in it. None if the project has no entities."""
+    names = entity_frames(store)
+    if "tail" not in names:
+        return None
+    tail = kept_frame(store, "tail")
+    return joined([columns_like(kept_frame(store, "history"), tail), tail]) if "history" in names else tail
 
 
 def _among(stage: Standings, columns: Collection[str], ignored: Collection[str]) -> Standings:

@@ -40,7 +40,7 @@ class ServedModel:
     ----------
     tell : callable
         It is given the notes for the operator.
-    history : path, optional
+    history : table or path, optional
         The rows before the first request.
     parameters : dict, optional
         For `set_params`, on this model and on any that replaces it.
@@ -53,7 +53,7 @@ class ServedModel:
         path: Path,
         tell: Callable[[list[str]], None],
         *,
-        history: Path | None = None,
+        history: Any = None,
         parameters: dict[str, Any] | None = None,
         reading: dict[str, Any] | None = None,
     ) -> None:
@@ -167,7 +167,7 @@ class ServedModel:
     def _loaded(self) -> RareDetector:
         return load(self._path).set_params(**self._parameters)
 
-    def _prepared(self, detector: RareDetector, history: Path | None) -> _Version:
+    def _prepared(self, detector: RareDetector, history: Any) -> _Version:
         options = ReadOptions(**self._reading)
         earlier, notes = load_history(detector.model_, history, self._reading)
         self._tell(notes)
