@@ -194,3 +194,21 @@ def test_the_name_given_to_label_is_remembered_for_that_login_alone(table, monke
     assert [author("second"), author("first")] == ["second", "Day Shift"]
     run("label", table, "--terminal", "--author", "")
     assert author("first") == "first"
+
+
+def test_an_author_is_the_same_in_any_letter_case(tmp_path):
+    table = saved(sensors(), tmp_path)
+    run("tell", table, 1, "hot", "--author", "Day Shift")
+    run("tell", table, 1, "fine", "--author", "day  shift")
+    assert run("export", table).sheet["label", "author"].rows() == [("fine", "Day Shift")]
+    assert run("tell", table, "--undo", "--author", "DAY SHIFT").code == 0
+
+
+def test_a_sheet_that_was_out_during_a_renaming_does_not_split_the_class(tmp_path):
+    table = saved(sensors(), tmp_path)
+    run("tell", table, 1, "hot")
+    sheet = run("next", table, "-n", 2).sheet
+    sheet.with_columns(label=pl.Series(["Hot", "fine"])).write_csv(tmp_path / "sheet.csv")
+    run("tell", table, "--rename", "hot", "overheated")
+    assert 'for "overheated"' in run("tell", table, "--from", tmp_path / "sheet.csv", "--author", "night").err
+    assert run("export", table).sheet["label"].to_list() == ["overheated", "overheated", "fine"]

@@ -36,11 +36,13 @@ class History:
         self.revised_at = 0  # the number of the last entry that was not a row's first answer
         self.actions: dict[str, list[Entry]] = {}
         self.offers: dict[str, str] = {}
+        self._authors: dict[str, str] = {}
         self._replay()
         self.extend(entries)
 
     def extend(self, entries: Iterable[Entry]) -> None:
         has_undo = False
+        last_author = None
         for entry in entries:
             self.n_entries += 1
             n_answers = len(self.answers)
@@ -52,6 +54,9 @@ class History:
                 self._apply(entry)
             if len(self.answers) != n_answers + 1:
                 self.revised_at = self.n_entries
+            if entry.author and entry.author != last_author:
+                last_author = entry.author
+                self._authors.setdefault(name_key(entry.author), entry.author)
             if entry.offer:
                 self.offers[entry.key or ""] = entry.offer
         if has_undo:
@@ -105,9 +110,13 @@ class History:
             return name
         for entries in self.actions.values():
             first = entries[0]
-            if first.kind == "rename" and first.label == name:
+            if first.kind == "rename" and name_key(first.label or "") == name_key(name):
                 name = first.value or name
         return self.find_class(name)
+
+    def known_author(self, name: str) -> str:
+        """The name as an earlier change spelled it, whatever its case, or else as it is."""
+        return self._authors.get(name_key(name), name)
 
     def is_built_upon(self, action: str) -> bool:
         """Whether this is a renaming whose new name a later action uses. To undo it would split the class in two."""

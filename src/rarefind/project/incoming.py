@@ -77,7 +77,8 @@ def import_labels(
     if n_late:
         sheet.notes.append(f"{counted(n_late, 'line')} of {path} {'is' if n_late == 1 else 'are'} about other batches")
     if len(orphans) > n_late:
-        sheet.notes.append(f"kept {counted(len(orphans) - n_late, 'label')} whose rows are not in {project.name}")
+        n_gone = counted(len(orphans) - n_late, "label")
+        sheet.notes.append(f"kept {n_gone} whose rows are not in {project.name}; a detector does without them")
     if foreign:
         sheet.notes.append(_foreign_note(project, foreign))
     return Import(len(answers) + len(orphans), project.record(answers, orphans=orphans), sheet.notes)
@@ -89,6 +90,7 @@ def given_answers(sheet: ReturnedSheet, column: str, *, looks_back: bool = False
     assert cells is not None
     labels, guesses = read_labels(cells, sheet.project.history.counts)
     sheet.notes += guesses
+    labels = _under_present_names(sheet, labels)
     is_filled = labels.is_not_null()
     notes = sheet.column("note")
     if notes is not None and sheet.table_column_named("note") is None:
@@ -109,6 +111,20 @@ def given_answers(sheet: ReturnedSheet, column: str, *, looks_back: bool = False
         else:
             given.answers[line] = Answer(place, label, note, author=author)
     return given
+
+
+def _under_present_names(sheet: ReturnedSheet, labels: pl.Series) -> pl.Series:
+    """A sheet may have been out while a class was renamed, and would otherwise split that class in two."""
+    history = sheet.project.history
+    renamed = {}
+    for name in labels.drop_nulls().unique(maintain_order=True):
+        if history.find_class(name) is None and (present := history.present_name(name)):
+            renamed[name] = present
+            sheet.notes.append(
+                f'took "{name}" for "{present}", as it has been renamed; '
+                "to make it a class again, first give it to one row with `rarefind tell`"
+            )
+    return labels.replace(renamed) if renamed else labels
 
 
 def _with_other_batches(sheet: ReturnedSheet, places: list[Place]) -> list[Place]:

@@ -107,9 +107,10 @@ class Ledger:
 
     def sign_as(self, typed: str, *, remember: bool = False) -> None:
         """Set the author. No name is the login name. A name is remembered for this login, and never for others."""
-        self.author = author_name(typed) or login_name()
+        name = self._author_named(typed)
+        self.author = name or login_name()
         if remember:
-            self.store.remember({_author_setting(): author_name(typed)})
+            self.store.remember({_author_setting(): name})
 
     def save(self) -> None:
         """Write what has been held back, all of it or none. From then on, each change is written at once."""
@@ -280,7 +281,7 @@ class Ledger:
             kind="skip" if given.label is None else "label",
             label=None if given.label is None else names.add(given.label),
             note=None if given.note is None else note_text(given.note),
-            author=author_name(given.author or "") or self.author,
+            author=self._author_named(given.author or "") or self.author,
         )
         if earlier is None:
             return entry
@@ -291,6 +292,9 @@ class Ledger:
         if given.note is None:
             entry = entry._replace(note=earlier.note)
         return None if (earlier.label, earlier.note) == (entry.label, entry.note) else entry
+
+    def _author_named(self, typed: str) -> str:
+        return self.history.known_author(author_name(typed))
 
     def _batch_of_orphan(self, earlier: Entry | None, offer: str | None) -> int:
         """A sheet may come back after the next batch has been added."""
