@@ -278,11 +278,19 @@ def stored_parameters(detector: RareDetector) -> dict[str, Any]:
 
 
 def fit_table(
-    detector: RareDetector, X: Any, y: Any, unlabeled: Any, *, n_first: int = 0, encoder: Encoder | None = None
+    detector: RareDetector,
+    X: Any,
+    y: Any,
+    unlabeled: Any,
+    *,
+    n_first: int = 0,
+    has_earlier: bool = False,
+    encoder: Encoder | None = None,
 ) -> np.ndarray:
     """`fit` without its warnings. Returns the held-out logits of the first rows of `X`, or NaN where there is none.
 
-    If the rows have their standings already, `encoder` is the one that gave them those.
+    If the rows have their standings already, `encoder` is the one that gave them those. If `X` `has_earlier` rows
+    than the pool's table, those are the ones after the first, and alert rates leave them out.
     """
     detector.__dict__.pop("_model", None)
     check_threshold(detector.alert_rate, detector.threshold)
@@ -292,7 +300,10 @@ def fit_table(
         raise InputError(f"random_state must be a whole number from 0, not {detector.random_state!r}") from None
     own = new_encoder(detector)
     own.standings_ = encoder.standings_ if encoder else None
-    return fit_on_sample(detector, sample_table(X, y, unlabeled, rng, n_first=n_first, encoder=own), rng, own)[:n_first]
+    sample = sample_table(X, y, unlabeled, rng, n_first=n_first, encoder=own)
+    if has_earlier and (n_first or sample.n_unlabeled):
+        sample = sample._replace(n_own=n_first)
+    return fit_on_sample(detector, sample, rng, own)[:n_first]
 
 
 def new_encoder(detector: RareDetector) -> Encoder:

@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     classes: np.ndarray
     sizes: np.ndarray  # before sampling: the rows of each class, and last, at UNLABELED, the unlabelled ones
     head: pl.DataFrame  # some rows with none left out between them, in which a counter still looks like one
+    n_own: int | None = None  # if the labelled rows after the first `n_own` are of an earlier table than the pool's
 
     @property
     def n_labels(self) -> np.ndarray:

@@ -65,7 +65,10 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
     # Alert rates and novelty refer to the whole table that the labels came from, pool and all.
     table_logits = np.append(fit.held_out.logits, fit.stack.score(view[pool[POOL_ROWS:]]).logits)
     in_order = np.append(labeled, pool)
-    cuts = cuts_for_rates(table_logits, sample.weights[in_order])
+    is_own = np.ones(len(in_order), bool)
+    if sample.n_own is not None:  # earlier tables' labels are mostly of interest, and would use up the alerts
+        is_own[sample.n_own : len(labeled)] = False
+    cuts = cuts_for_rates(table_logits[is_own], sample.weights[in_order][is_own])
     if len(pool):
         best_cut = _pool_cut(fit, table_logits, sample.codes[in_order], sample.weights[in_order])
     else:
