@@ -87,6 +87,18 @@ def test_small_or_prunable_tables_are_exact(kind, n):
     assert_array_equal(gathered_neighbors(points, 5), nearest_neighbors(points, 5))
 
 
+def test_a_huge_table_s_tree_is_exact_within_half_the_last_distance(monkeypatch):
+    points, groups = planted(20_000, 4, [30] * 5)
+    monkeypatch.setattr(approximate, "EXACTNESS_WORTH", 9)
+    monkeypatch.setattr(approximate, "MOST_EXACT", len(points) - 1)
+    _, found = gathered_neighbors(points, 64)
+    _, true = nearest_neighbors(points, 64)
+    is_sure = true < 0.99 * found[:, -1:] / (1 + approximate.TOLERANCE) ** 2
+    assert_array_equal(found[is_sure], true[is_sure])
+    assert is_sure[np.concatenate(groups), :3].mean() > 0.5
+    assert 1 < np.sqrt(found / true).mean() < 1.05
+
+
 def test_threads_and_block_sizes_do_not_change_the_result(monkeypatch):
     points, _ = planted(8000, 20, [10])
     with resources(threads=1):

@@ -57,7 +57,7 @@ def test_threads_do_not_change_the_result():
 def test_work_grows_about_linearly(kind):
     def work(n):
         tree = build_tree(awkward_points(kind, n).astype(np.float32))
-        return search_leaves(tree, None, 10, 0, len(tree.leaves))[2]
+        return search_leaves(tree, None, 10, 0.0, 0, len(tree.leaves))[2]
 
     assert work(50_000) < 10**1.4 * work(5_000)
 

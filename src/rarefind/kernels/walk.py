@@ -21,9 +21,11 @@ class Walk(NamedTuple):
     masks: np.ndarray  # (n_slots,) the queries that the node waits for
     fixed: np.ndarray  # (n_slots, 64) squared distance along the features that are constant in the node
     gaps: np.ndarray  # (n_slots, 64) squared distance to the node's box
+    gap_factor: float  # that those are multiplied by
 
 
-def new_walk(tree: Tree) -> Walk:
+def new_walk(tree: Tree, tolerance: float = 0.0) -> Walk:
+    """With a `tolerance` of ε, a box counts as 1 + ε times as far away as it is."""
     n_slots = 2 * tree.height + 1  # each level leaves at most two nodes waiting
     dtype = tree.values.dtype
     return Walk(
@@ -33,6 +35,7 @@ def new_walk(tree: Tree) -> Walk:
         masks=np.empty(n_slots, np.int64),
         fixed=aligned_empty((n_slots, WIDTH), dtype),
         gaps=aligned_empty((n_slots, WIDTH), dtype),
+        gap_factor=BOX_SLACK * (1 + tolerance) ** 2,
     )
 
 
@@ -98,7 +101,7 @@ def next_leaf(tree: Tree, walk: Walk, top: int, enough: int) -> int:
                 values = load(walk.queries, features[j])
                 offset = values - clamp(values, lower[features[j]], upper[features[j]])
                 sq_dist = sq_dist + offset * offset
-            store(walk.gaps, slot, sq_dist * BOX_SLACK)
+            store(walk.gaps, slot, sq_dist * walk.gap_factor)
             walk.nodes[slot] = child
             walk.masks[slot] = active
         if tree.n_varying[node] == 0 and tree.spans[left, 1] - tree.spans[left, 0] >= enough:

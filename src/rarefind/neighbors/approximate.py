@@ -19,15 +19,18 @@ EXACTNESS_WORTH = 2  # exact search may take this many times the shortlist's wor
 TRIAL_ROWS = 2**17  # a tree of this many is built in a small part of the time that the search takes
 TRIAL_LEAVES = 24  # some 1,500 queries, from all parts of that tree
 WORK_GROWTH = 0.4  # a query's work in the tree grows as about this power of the rows
+MOST_EXACT = 500_000  # rows, whose exact search in the tree takes some ten seconds of one core
+TOLERANCE = 1.0  # past that: a third of the time, for a 6th neighbour 0.1% too far on average and a 64th 4%
 
 
 def neighbor_blocks(points: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, Neighbors]]:
     """Each row's `k` neighbours, in pieces of `(rows, (indices, sq_dist))`: each row once, in no useful order.
 
-    The result is exact for up to some 30,000 rows, and for larger tables that a kd-tree can prune. Otherwise an
-    inverted-file index compares each row with 16,000 or so others. The listed distances are then still true, and a
-    small tight group gets its true neighbours, but a row in a diffuse cloud gets some that are a little farther than
-    its nearest. The choice depends on the points alone, never on the clock or the threads.
+    The result is exact for up to some 30,000 rows, and for up to 500,000 that a kd-tree can prune. Among more, the
+    tree passes over the boxes beyond half the distance to the `k`-th neighbour. Where it cannot prune, an inverted-file
+    index compares each row with 16,000 or so others. Either way the listed distances are still true, and a small
+    tight group gets its true neighbours, but a row in a diffuse cloud gets some that are a little farther than its
+    nearest. The choice depends on the points alone, never on the clock or the threads.
 
     Besides the points it holds one copy of them and about 30 bytes a row.
     """
@@ -44,7 +47,7 @@ def neighbor_blocks(points: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, Ne
         return search_inverted_file(points, k, shortlist)
     if step > 1:
         tree = build_tree(points)
-    return search_tree(tree, k)
+    return search_tree(tree, k, tolerance=TOLERANCE if len(points) > MOST_EXACT else 0.0)
 
 
 def _is_within(tree: Tree, k: int, work_per_query: float) -> bool:
@@ -52,7 +55,7 @@ def _is_within(tree: Tree, k: int, work_per_query: float) -> bool:
     leaves = np.linspace(0, len(tree.leaves), TRIAL_LEAVES, endpoint=False).astype(int).tolist()
     allowance = work_per_query * sum(len(leaf_rows(tree, leaf, leaf + 1)) for leaf in leaves)
     for leaf in leaves:
-        allowance -= search_leaves(tree, None, k, leaf, leaf + 1)[2]
+        allowance -= search_leaves(tree, None, k, 0.0, leaf, leaf + 1)[2]
         if allowance < 0:
             return False
     return True

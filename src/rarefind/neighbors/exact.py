@@ -98,8 +98,13 @@ def _by_all_pairs(points: np.ndarray, queries: np.ndarray, k: int, own: bool) ->
     return split_keys(np.sort(keys[:, :k]))
 
 
-def search_tree(tree: Tree, k: int, query_tree: Tree | None = None) -> Iterator[tuple[np.ndarray, Neighbors]]:
-    """Yield the row numbers of a block of queries, and their neighbours."""
+def search_tree(
+    tree: Tree, k: int, query_tree: Tree | None = None, *, tolerance: float = 0.0
+) -> Iterator[tuple[np.ndarray, Neighbors]]:
+    """Yield the row numbers of a block of queries, and their neighbours.
+
+    With a `tolerance` of ε, each is at most 1 + ε times as far as the true one of its rank (Arya et al., 1998).
+    """
     n_leaves = len((query_tree or tree).leaves)
     distance_work = len(tree.rows) * (tree.lower.shape[1] + PAIR_OVERHEAD)  # if nothing is pruned
     sorting_work = 4 * k * k  # each of some 4k insertions moves k keys
@@ -107,18 +112,18 @@ def search_tree(tree: Tree, k: int, query_tree: Tree | None = None) -> Iterator[
     block_size = int(np.clip(BLOCK_WORK // leaf_work, 1, BLOCK_LEAVES))
     description = "Finding neighbours" if n_leaves * leaf_work > BLOCK_WORK else None
     blocks = map_blocks(
-        search_leaves, tree, query_tree, k, n_items=n_leaves, block_size=block_size, description=description
+        search_leaves, tree, query_tree, k, tolerance, n_items=n_leaves, block_size=block_size, description=description
     )
     for _, (rows, neighbors, _) in blocks:
         yield rows, neighbors
 
 
 def search_leaves(
-    tree: Tree, query_tree: Tree | None, k: int, start: int, stop: int
+    tree: Tree, query_tree: Tree | None, k: int, tolerance: float, start: int, stop: int
 ) -> tuple[np.ndarray, Neighbors, int]:
     """The rows in some leaves of the query tree, their neighbours, and the work that it took."""
     queries = query_tree or tree
     rows = leaf_rows(queries, start, stop)
     ranking = new_ranking(len(rows), k)
-    work = rank_in_tree(tree, queries, query_tree is None, new_walk(tree), ranking, start, stop)
+    work = rank_in_tree(tree, queries, query_tree is None, new_walk(tree, tolerance), ranking, start, stop)
     return rows, split_keys(ranking.keys[:, :k]), work
