@@ -28,6 +28,7 @@ from rarefind.neighbors.kd_tree import build_tree
 
 SMALL_WORK = 2e7  # comparing all pairs then takes some 10 ms, so a tree is not worth building, let alone compiling
 BLOCK_LEAVES = 32  # at most, since pruning makes the work of a block uneven, and small blocks even it out
+TOLERANT_BLOCK_LEAVES = 128  # some 30 ms: such a search is chosen only once a trial has shown that the tree prunes
 
 
 def nearest_neighbors(points: np.ndarray, k: int, queries: np.ndarray | None = None) -> Neighbors:
@@ -110,6 +111,8 @@ def search_tree(
     sorting_work = 4 * k * k  # each of some 4k insertions moves k keys
     leaf_work = WIDTH * (distance_work + sorting_work)
     block_size = int(np.clip(BLOCK_WORK // leaf_work, 1, BLOCK_LEAVES))
+    if tolerance:
+        block_size = TOLERANT_BLOCK_LEAVES
     description = "Finding neighbours" if n_leaves * leaf_work > BLOCK_WORK else None
     blocks = map_blocks(
         search_leaves, tree, query_tree, k, tolerance, n_items=n_leaves, block_size=block_size, description=description
