@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
 from rarefind.compute.progress import task
 from rarefind.discovery.coverage import Coverage
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.message import Message
 from rarefind.encoding.kinds.protocol import Column
-from rarefind.encoding.views import robust_view
+from rarefind.encoding.views import BLOCK_CELLS, robust_view
 from rarefind.errors import InputError
 from rarefind.neighbors.duplicates import distinct_rows
 
@@ -22,6 +23,7 @@ MOST_SAMPLED = 20_000
 MAX_WIDTH = 512  # random signs then keep a squared distance to within about 6%
 BYTES_PER_CELL = 12  # the matrix, its robust view and the neighbour search's copy, in float32
 BYTES_PER_POINT = 60  # the arrays that the neighbour search keeps
+MOST_HELD_TWICE = 500_000  # points; the matrix of more becomes their robust view, and is made again if it is needed
 
 
 class Texts(NamedTuple):
@@ -37,7 +39,8 @@ class Pool:
     """The distinct rows of a table, in order of first appearance.
 
     `batch` is the stretch of the frame that questions and figures are about, by default all of it. The other rows came
-    earlier: they have points, and may have labels, but nothing here counts them.
+    earlier: they have points, and may have labels, but nothing here counts them. An encoder that `is_fitted` to this
+    very frame is not fitted again.
 
     Attributes
     ----------
@@ -47,11 +50,13 @@ class Pool:
         Each point's first row, in the batch if it has one there, and the number of the batch's rows that equal it in
         every column in use, but for the parameters of machine text. A label belongs to its row alone.
     point_of : ndarray of shape (len(frame),)
-    matrix : ndarray of shape (n_points, n_features)
-        The encoded points. `features` and `is_indicator` describe its columns.
+    features, is_indicator
+        These describe the columns of `matrix`, and of its views.
     """
 
-    def __init__(self, frame: pl.DataFrame, encoder: Encoder, *, batch: range | None = None) -> None:
+    def __init__(
+        self, frame: pl.DataFrame, encoder: Encoder, *, batch: range | None = None, is_fitted: bool = False
+    ) -> None:
         if batch is None:
             batch = range(len(frame))
         elif batch.step != 1 or not 0 <= batch.start < batch.stop <= len(frame):
@@ -61,7 +66,7 @@ class Pool:
         with task("Encoding the table"):
             frame = encoder.fit_standings(frame)
             self.frame = frame
-            self.encoder = encoder.fit(frame)
+            self.encoder = encoder if is_fitted else encoder.fit(frame)
             self.first_row, self.point_of, self.counts = encoder.distinct_rows(frame)
             n_points = len(self.counts)
             n_features = len(encoder.features_)
@@ -69,13 +74,31 @@ class Pool:
                 n_points * (BYTES_PER_CELL * n_features + BYTES_PER_POINT),
                 f"Discovery on {n_points:,} distinct rows of {n_features:,} features",
             )
-            self.matrix = encoder.transform(frame, rows=None if n_points == len(frame) else self.first_row)
-        self.features = encoder.features_
-        self.is_indicator = np.asarray(encoder.is_indicator_)
+            self.features = encoder.features_
+            self.is_indicator = np.asarray(encoder.is_indicator_)
+            if n_points <= MOST_HELD_TWICE or self.has_earlier or self.text_columns:
+                self.matrix = self._encode()
+            else:
+                self.robust = _robust_in_place(self._encode(), self.is_indicator)
         self._texts: dict[str, Texts] = {}
         self._templates: dict[str, np.ndarray] = {}
         if self.has_earlier:
             self._count_only(batch)
+
+    def _encode(self) -> np.ndarray:
+        are_all_distinct = len(self.first_row) == len(self.frame)
+        return self.encoder.transform(self.frame, rows=None if are_all_distinct else self.first_row)
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """The encoded points, of shape (n_points, n_features)."""
+        return self._encode()
+
+    def encoded(self, points: np.ndarray) -> np.ndarray:
+        """Some rows of `matrix`, which a huge pool need not make for that."""
+        if "matrix" in vars(self):
+            return self.matrix[points]
+        return self.encoder.transform(self.frame[self.first_row[points]])
 
     def with_batch(self, batch: range) -> "Pool":
         """The same points, with another stretch of the frame as the batch."""
@@ -151,7 +174,7 @@ class Pool:
         return self._sampled(np.delete(self.point_of, slice(self.batch.start, self.batch.stop)), self.earlier_counts)
 
     def _sampled(self, row_points: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        size = int(np.clip(SAMPLE_CELLS // self.matrix.shape[1], FEWEST_SAMPLED, MOST_SAMPLED))
+        size = int(np.clip(SAMPLE_CELLS // len(self.features), FEWEST_SAMPLED, MOST_SAMPLED))
         if np.count_nonzero(counts) <= size:
             return np.flatnonzero(counts), counts[counts > 0].astype(float)
         rows = np.random.default_rng(0).choice(len(row_points), size, replace=False)
@@ -243,3 +266,11 @@ class Pool:
         centered = self.matrix - np.average(self.matrix, axis=0, weights=self.counts)
         scale = np.sqrt(np.average(centered**2, axis=0, weights=self.counts))
         return centered / np.where(scale > 0, scale, 1)
+
+
+def _robust_in_place(matrix: np.ndarray, is_indicator: np.ndarray) -> np.ndarray:
+    def convert(start: int, stop: int) -> None:
+        matrix[start:stop] = robust_view(matrix[start:stop], is_indicator)
+
+    run_blocks(convert, n_items=len(matrix), block_size=max(1, BLOCK_CELLS // matrix.shape[1]))
+    return matrix

@@ -5,6 +5,7 @@ as classes are found, so each draw was new with at least today's chance, and the
 count of new draws holds for today's share.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ CONFIDENCE = 0.95
 FEWEST_INTERRUPTED = 10
 CHANCE_MARGIN = 6  # a hole weighs this many times the share of all draws that have an answer,
 LEAST_COST = 0.1  # and at least this, which still knows an audit in a table that has grown severalfold
+MANY_POINTS = 200_000  # putting more in order takes seconds, and other goals' questions hardly ever hit the first draw
 
 
 class Audit(NamedTuple):
@@ -37,9 +39,17 @@ class Audit(NamedTuple):
 class RandomAudit:
     def __init__(self, setting: Setting) -> None:
         self._pool = setting.pool
-        self._draws = random_order(setting.pool, setting.seed)
-        self._is_first = np.zeros(len(self._draws), bool)
-        self._is_first[np.unique(self._draws, return_index=True)[1]] = True
+        self._seed = setting.seed
+
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        return random_order(self._pool, self._seed)
+
+    @cached_property
+    def _is_first(self) -> np.ndarray:
+        is_first = np.zeros(len(self._draws), bool)
+        is_first[np.unique(self._draws, return_index=True)[1]] = True
+        return is_first
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
         is_open = knowledge.evidence.is_open[self._draws]
@@ -47,6 +57,9 @@ class RandomAudit:
         return self._pool.first_row[points].astype(np.intp)
 
     def result(self, knowledge: Knowledge) -> Audit:
+        may_have_begun = "audit" in knowledge.goals or None in knowledge.goals
+        if len(self._pool.counts) > MANY_POINTS and not may_have_begun:
+            return Audit(n_rows=0, n_new=0, unseen_share_bound=1.0)
         evidence = knowledge.evidence
         is_answered = ~evidence.is_open[self._draws]
         n_rows = int(np.append(is_answered, False).argmin())
