@@ -23,6 +23,7 @@ from rarefind.frames.name_patterns import DATE_NAME, TIME_NAME
 from rarefind.frames.parsing import type_column
 from rarefind.frames.zones import on_clock
 
+BLOCK_ROWS = 2**15  # whose intermediate results stay in the processor's cache
 DAY = 86_400.0
 PERIODS = {"hour": DAY, "weekday": 7 * DAY}
 SAME_TIME = {"hour": 2 * np.pi / 24, "weekday": np.pi / 7}  # an hour, and half a day, along their unit circles
@@ -66,7 +67,7 @@ class Date(Parsed):
         if not len(seconds):
             return
         span = np.ptp(seconds)
-        clock = seconds % DAY
+        clock = _remainder(seconds, DAY)
         self.midnight_share = float(np.mean(clock == 0))
         if (values.dtype == pl.Time or span >= 0.9 * DAY) and np.ptp(clock) > 0:
             self.cycles.append("hour")
@@ -120,13 +121,16 @@ class Date(Parsed):
         waves = []
         for cycle in self.cycles:
             period = PERIODS[cycle]
-            angle = np.float32(seconds % period * (2 * np.pi / period))
+            angle = np.float32(_remainder(seconds, period) * (2 * np.pi / period))
             waves += [np.sin(angle), np.cos(angle)]
         return waves
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
+        seconds = self._seconds(cells)
+        blocks = np.split(seconds, range(BLOCK_ROWS, len(seconds), BLOCK_ROWS))
         with np.errstate(invalid="ignore"):  # an infinite time is a gap
-            return [pl.Series(np.atleast_1d(wave)) for wave in self.from_seconds(self._seconds(cells))]
+            waves = [self.from_seconds(block) for block in blocks]
+        return [pl.Series(np.hstack(parts)) for parts in zip(*waves, strict=True)]
 
     def read_cell(self, cell: Any) -> list[float] | None:
         if isinstance(cell, str) and ISO_DATE.fullmatch(cell):
@@ -196,3 +200,8 @@ def are_written_as_numbers(candidate: Candidate) -> bool:
         return True
     covers_a_few_years = last - first < first / 10
     return bool(covers_a_few_years and moves_one_way(candidate) and candidate.is_steady)
+
+
+def _remainder(seconds: Any, period: float) -> Any:
+    """As `%`, which takes several times as long on floats."""
+    return seconds - np.floor(seconds / period) * period
