@@ -63,6 +63,7 @@ def command(
 def _serve(project: "ProjectView", port: int, proxy: str | None, *, open_browser: bool) -> None:
     from rarefind.web.server import PageServer
 
+    project.prepare_in_background()
     server = PageServer(project, port, proxy)
     with progress_bars():
         server.api.warm_up()

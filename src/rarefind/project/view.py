@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from rarefind.detection.detector import RareDetector
     from rarefind.discovery.loop import Discovery
     from rarefind.discovery.pool import Pool
+    from rarefind.project.background import Preparation
     from rarefind.project.entity_history import EntityHistory  # it loads numba
 
 __all__ = ["QUESTION_SECONDS", "SHEET_SECONDS", "Answer", "Orphan", "ProjectView"]
@@ -57,6 +58,8 @@ class ProjectView(Ledger):
         The class that a scored file gave some rows.
     n_held : int
         The rows that the last `ask` left to other holders.
+    preparation : Preparation or None
+        What `prepare_in_background` has set going.
     notes : list of str
         What the user should know of how the table was read, and of answers whose rows have changed.
     remarks : list of str
@@ -95,6 +98,7 @@ class ProjectView(Ledger):
         self.flagged = np.empty(0, np.intp)
         self.scored: dict[int, str] = {}
         self.n_held = 0
+        self.preparation: Preparation | None = None
         self._holders: set[str] = set()
         self._encoder = encoder
         self._replayed: tuple[History, int, int] | None = None  # with its entries, and the answers seated then
@@ -149,6 +153,16 @@ class ProjectView(Ledger):
                 discovery.mark(label, normal=normal)
         self._replayed = (self.history, self.history.n_entries, len(self.answers))
         return discovery
+
+    def prepare_in_background(self) -> None:
+        """From now on, a huge table's questions do not wait for the search of all its rows."""
+        from rarefind.discovery.loop import Discovery
+        from rarefind.project.background import AutoInBackground
+
+        strategy = AutoInBackground(Path(self._cache))
+        self.preparation = strategy.preparation
+        self._discovery = Discovery(self._discovery.pool, strategy=strategy)
+        self._replayed = None
 
     def detector(self, **options: Any) -> "RareDetector":
         """`Discovery.detector`, set to read files that are written as the table's is. Show its `warnings_`."""
@@ -263,11 +277,11 @@ class ProjectView(Ledger):
 
     @cached_property
     def _earlier_detector(self) -> "RareDetector | None":
-        from rarefind.discovery.detecting import fit_on_labels
-
         answers = self.history.answers.values()
         if all(answer.batch == self._batch_number for answer in answers):
             return None
+        from rarefind.discovery.detecting import fit_on_labels  # it loads scikit-learn
+
         discovery = self.discovery
         own = {row for row, answer in self.answers.items() if answer.batch == self._batch_number}
         labels = {row: label for row, label in discovery.labels.items() if row not in own}
@@ -288,7 +302,7 @@ class ProjectView(Ledger):
         from rarefind.discovery.pool import Pool
 
         if len(self.batches) == 1 and not self.is_sample:
-            return Pool(self.extended, self._encoder)
+            return Pool(self.extended, self._encoder, is_fitted=hasattr(self._encoder, "columns_"))
         earlier = self._earlier.frame
         unused = [name for name, role, _ in self.batch.unused or () if name in earlier and role not in ENTITY_ROLES]
         encoder = copy.copy(self._encoder)

@@ -71,6 +71,7 @@ class Views:
         return {
             "version": history.n_entries,
             "progress": progress(project),
+            "preparing": project.preparation and project.preparation.step,
             "undo": last and {"action": last, "description": describe(history.actions[last])},
             "classes": [
                 {"name": name, "key": history.shortcuts.get(name), "count": count, "colour": colours[name]}

@@ -7,8 +7,10 @@ const READY = "Ready: press Train a detector. Further answers refine it.";
 const IN_LIST = "Untick the wrong rows, then give the rest their class.";
 const select = byId("like");
 
-function hint({ goal, table, overview, question, list }, following) {
+function hint({ goal, table, overview, question, list, preparing }, following) {
   if (list) return IN_LIST;
+  const isDiscovering = (following?.goal ?? goal) === "discover";
+  if (preparing && isDiscovering) return `Still preparing · ${preparing}. Until then, questions come from a sample.`;
   if (question?.nFlagged) return `Asks about the rows that a detector did not know: ${figure(question.nFlagged)} left.`;
   if (following) return following.goal === "train" ? READY : `Now · ${following.sentence}`;
   if (goal === "collect" && overview?.isDry) return DRY;
@@ -18,10 +20,18 @@ function hint({ goal, table, overview, question, list }, following) {
 /** A detector's class has a key before any row has it, but there is nothing to find more of yet. */
 export const labelledClasses = ({ classes }) => classes.filter(({ count }) => count > 0);
 
+const followed = ({ goal, question }) => (goal === "auto" ? question?.following : null);
+
+export function showHint(page) {
+  const following = followed(page);
+  byId("goal-hint").textContent = byId("goal-hint").title = hint(page, following);
+  byId("goal-hint").classList.toggle("quiet", !following);
+}
+
 export function showGoals(page) {
-  const { goal, like, table, question } = page;
+  const { goal, like, table } = page;
   const classes = labelledClasses(page);
-  const following = goal === "auto" ? question?.following : null;
+  const following = followed(page);
   for (const { name, nClasses } of table.goals) {
     const button = document.querySelector(`[data-goal=${name}]`);
     button.setAttribute("aria-pressed", String(name === goal));
@@ -35,8 +45,7 @@ export function showGoals(page) {
   select.value = like;
   select.disabled = byId("list-like").disabled = !names.length;
   byId("list-like").title = like === null ? "" : `List the rows most likely to be “${like}”`;
-  byId("goal-hint").textContent = byId("goal-hint").title = hint(page, following);
-  byId("goal-hint").classList.toggle("quiet", !following);
+  showHint(page);
 }
 
 /** `onChoose` gets the goal, and the class if the user has picked one. */

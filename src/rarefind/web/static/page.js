@@ -6,7 +6,7 @@ import { showContext } from "./context.js";
 import { showCurve } from "./curve.js";
 import { showDisagreements } from "./disagreements.js";
 import { byId, figure, randomName, showText } from "./dom.js";
-import { labelledClasses, showGoals } from "./goals.js";
+import { labelledClasses, showGoals, showHint } from "./goals.js";
 import { showHistory } from "./history.js";
 import { KeptMap } from "./kept.js";
 import { showList } from "./list.js";
@@ -212,6 +212,10 @@ export async function poll() {
     return reportConnection(error);
   }
   reportConnection();
+  if (reply.state.preparing !== page.preparing) {
+    page.preparing = reply.state.preparing;
+    showHint(page);
+  }
   const isNews = reply.state.version > page.version || reply.state.recent.length > page.recent.length;
   if (!isNews || !isIdle()) return;
   takeState(reply);
