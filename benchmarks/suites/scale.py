@@ -2,12 +2,24 @@
 
 import time
 
+import httpx
 import numpy as np
 import polars as pl
 
 import rarefind
 from benchmarks.generated_tables import payments, planted
-from benchmarks.harness import answer, in_new_process, peak_gigabytes, run_command, scratch_folder, seconds, table_of
+from benchmarks.harness import (
+    answer,
+    in_new_process,
+    peak_gigabytes,
+    run_command,
+    scratch_folder,
+    seconds,
+    server,
+    table_of,
+)
+
+MOST_LABELS = 300
 
 
 def write_planted(path, n_rows, n_columns):
@@ -73,24 +85,76 @@ def write_labelled(path, n_rows):
 
 
 def write_payments(path, n_rows):
-    payments(n_rows).drop("kind").write_parquet(path)
+    frame = payments(n_rows).drop("kind")
+    if path.suffix == ".csv":
+        frame.write_csv(path)
+    else:
+        frame.write_parquet(path)
+
+
+def page_seconds(table):
+    """From the command's start until the page has its first row, and until nothing is being prepared any more."""
+    start = time.perf_counter()
+    with server(table) as (_, url), httpx.Client(base_url=url, trust_env=False, timeout=None) as client:
+        client.post("api/table", json={}).raise_for_status()
+        client.post("api/question", json={"goal": "auto"}).raise_for_status()
+        first_row = time.perf_counter() - start
+        while client.post("api/state", json={}).json()["state"]["preparing"]:
+            time.sleep(0.5)
+        return {"label: first row, s": first_row, "label: all prepared, s": time.perf_counter() - start}
+
+
+def starting(settings):
+    """`label` and `next` on payments, each with a new project."""
+    n_rows = settings.count(10_000_000, tiny=5000)
+    results = {}
+    for name in settings.some(["payments.parquet", "payments.csv"]):
+        with scratch_folder() as folder:
+            table = folder / name
+            in_new_process(write_payments, table, n_rows)
+            cost = run_command("next", table, "--project", folder / "other.rarefind")
+            results[name] = page_seconds(table) | {f"next: {what}": figure for what, figure in cost._asdict().items()}
+    yield table_of(results, f"{n_rows:,} rows")
+
+
+def finding(settings):
+    """The labels that show every class, or 300 if some are still missing then."""
+    n_rows = settings.count(10_000_000, tiny=5000)
+    figures = {"payments": in_new_process(labels_for_payments, n_rows)}
+    figures["planted, 6 columns"] = in_new_process(labels_for_planted, n_rows)
+    yield table_of({name: {"labels": n_labels} for name, n_labels in figures.items()}, f"{n_rows:,} rows")
+
+
+def labels_for_payments(n_rows):
+    frame = payments(n_rows)
+    return labels_to_find_all(frame.drop("kind"), frame["kind"].rank("dense").to_numpy())
+
+
+def labels_for_planted(n_rows):
+    """Few enough columns for the kd-tree. The part `library` has tables that need the inverted file."""
+    return labels_to_find_all(*planted(n_rows, 6))
+
+
+def labels_to_find_all(table, classes):
+    n_classes = len(np.unique(classes))
+    discovery = rarefind.Discovery(table)
+    while len(set(discovery.labels.values())) < n_classes and len(discovery.labels) < MOST_LABELS:
+        answer(discovery, classes)
+    return len(discovery.labels)
 
 
 def commands(settings):
-    """Whole processes on Parquet files: `next` on payments, and `train` and `score` on 20 numeric columns."""
+    """Whole processes on a Parquet file of 20 numeric columns."""
     n_rows = settings.count(10_000_000, tiny=5000)
     with scratch_folder() as folder:
-        unlabelled = folder / "payments.parquet"
         labelled = folder / "labelled.parquet"
         model = folder / "labelled.model"
-        in_new_process(write_payments, unlabelled, n_rows)
         in_new_process(write_labelled, labelled, n_rows)
         costs = {
-            "next, the first time": run_command("next", unlabelled),
             "train": run_command("train", labelled, "--target", "kind", "-o", model),
             "score": run_command("score", model, labelled, "-o", folder / "scored.csv"),
         }
     yield table_of({name: cost._asdict() for name, cost in costs.items()}, f"{n_rows:,} rows")
 
 
-PARTS = [library, commands]
+PARTS = [library, starting, finding, commands]
