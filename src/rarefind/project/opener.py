@@ -275,8 +275,13 @@ class Opener:
 
 
 def has_other_rows(project: ProjectView) -> bool:
-    """Whether most of the batch's answered rows are missing from the table that was opened as it."""
-    return len(project.orphans) > n_own_answers(project)
+    """Whether most of the batch's answered rows are missing from the table that was opened as it.
+
+    Imported labels may be of rows that the batch never had, so a table with the batch's very rows does not count.
+    """
+    if len(project.orphans) <= n_own_answers(project):
+        return False
+    return project.batch.digest is None or rows_digest(project.index) != project.batch.digest
 
 
 def n_own_answers(project: ProjectView) -> int:

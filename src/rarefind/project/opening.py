@@ -1,13 +1,15 @@
 """Open the project and the batch that a command's TABLE stands for."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from rarefind.errors import InputError, option
+from rarefind.project.batches import stored_batches
 from rarefind.project.opener import Opener, require_rows
 from rarefind.project.remembered import (
     Options,
 )
-from rarefind.project.store import SUFFIX, Store, is_project, project_path
+from rarefind.project.store import SUFFIX, Store, StoreError, is_project, project_path
 from rarefind.project.view import ProjectView
 from rarefind.reading.address import POSTGRESQL, Address
 
@@ -47,7 +49,7 @@ def load_project(
         with opener.reminding():
             _ = project.discovery
     if is_new:
-        project.notes += _stray_projects(store.path)
+        project.notes += _projects_with(table, store.path) or _stray_projects(store.path)
     if not hold:
         project.save()
     return project
@@ -63,6 +65,20 @@ def _no_labels(table: Path, path: Path) -> InputError:
     may_exist = isinstance(table, Address) or table.exists()
     missing = f"{table} has no labels yet: there is no file {path}" if may_exist else f"there is no {table}"
     return InputError(f"{missing}; start with `rarefind label`, or name an earlier project with {option('project')}")
+
+
+def _projects_with(table: Path, path: Path) -> list[str]:
+    """Naming a batch's file without its project would otherwise seem to have lost the classes and the options."""
+    notes = []
+    for other in sorted(path.parent.glob(f"*{SUFFIX}")):
+        with suppress(StoreError):
+            batches = [] if other == path else stored_batches(Store(other).settings())
+            if any(batch.is_at(table, other) for batch in batches):
+                notes.append(
+                    f"this starts a new project; {table.name} is a batch of {other.name} already, "
+                    f"and {option('project', str(other))} would carry on with its labels and options"
+                )
+    return notes
 
 
 def _stray_projects(path: Path) -> list[str]:
