@@ -14,8 +14,8 @@ def group_rows(readings: Readings, block_size: int) -> tuple[np.ndarray, np.ndar
     for rows, block in map_blocks(_digest, readings, n_items=n_rows, block_size=block_size, local=True):
         digests[rows] = block
     if (np.diff(np.sort(digests)) != 0).all():
-        rows = np.arange(n_rows)
-        return rows, rows, np.ones(n_rows, np.intp)
+        every_row = np.arange(n_rows)
+        return every_row, every_row, np.ones(n_rows, np.intp)
     earliest = _earliest_equal(digests)
     is_first = earliest == np.arange(n_rows)
     group_of = (np.cumsum(is_first) - 1)[earliest]
