@@ -1,6 +1,8 @@
 """The time of every public feature, on generated tables of six shapes."""
 
 import os
+import subprocess
+import sys
 import uuid
 from collections import defaultdict
 from functools import cached_property, partial
@@ -12,7 +14,7 @@ import polars as pl
 
 import rarefind
 from benchmarks.generated_tables import categories, mostly_duplicates, mostly_missing, numbers
-from benchmarks.harness import answer, run_command, scratch_folder, seconds, server, tell_labels
+from benchmarks.harness import COMMAND, answer, run_command, scratch_folder, seconds, server, table_of, tell_labels
 from benchmarks.peers import column_transformer, extra_trees, farthest_first, tuned_for_f1
 
 SHAPES = {  # rows at the full size, and the generator
@@ -78,13 +80,19 @@ def discovery_times(case):
     yield "discover, first", seconds(answer, discovery, case.truth)
     for row, label in case.labels.items():
         discovery.tell(row, label)
-    for goal in ("discover", "collect", "refine", "audit"):
+    for goal in ("discover", "collect", "refine", "verify", "auto", "audit"):
         yield f"{goal}, after {N_LABELS} labels at once", seconds(answer, discovery, case.truth, goal=goal)
         yield f"{goal}, later", typical_seconds(answer, discovery, case.truth, goal=goal)
     yield "a batch of 20", seconds(discovery.ask, 20)
     yield "explain", np.median([seconds(discovery.explain, row) for row in range(N_QUESTIONS)])
     yield "outlook", seconds(discovery.outlook)
     yield "detector()", seconds(discovery.detector)
+    later = rarefind.Discovery(case.frame, labels=case.labels, since=len(case.frame) // 2)
+    yield "a later batch, first", seconds(answer, later, case.truth)
+    yield "a later batch, later", typical_seconds(answer, later, case.truth)
+    path = case.folder / "table.rarefind"
+    yield "Project, new", seconds(rarefind.Project, path, case.frame)
+    yield "Project, tell", seconds(rarefind.Project(path, case.frame).tell, 0, "usual")
 
 
 def estimator_times(case):
@@ -101,6 +109,7 @@ def detection_times(case):
     yield "predict_proba, all rows", seconds(detector.predict_proba, case.frame)
     yield "predict_proba, one row", typical_seconds(detector.predict_proba, case.frame[:1])
     yield "assess, all rows", seconds(detector.assess, case.frame)
+    yield "rules", seconds(detector.rules, case.frame)
     yield "save", seconds(detector.save, case.folder / "saved.model", repeats=2)
     yield "load", seconds(rarefind.load, case.folder / "saved.model", repeats=2)
 
@@ -134,6 +143,8 @@ def request_times(case):
             row = post(f"a question to {goal}", "question", goal=goal).json()["question"]["row"]
             post("an answer", "answer", row=row, label=case.truth[row - 1], action=uuid.uuid4().hex)
             post("the overview", "overview")
+        post("a list of likely rows", "list", like="a")
+        post("a search", "list", search=f'"{case.frame.columns[0]}" is not empty')
     for title, each in times.items():
         yield f"page: {title}", np.median(each)
 
@@ -145,7 +156,10 @@ def command_times(case):
         yield name, run_command(name, case.csv).seconds
     yield "train", run_command("train", case.csv, "-o", model).seconds
     yield "score", run_command("score", model, case.csv, "-o", case.folder / "scored.csv").seconds
+    yield "rules", run_command("rules", model, case.csv).seconds
     yield from request_times(case)
+    case.frame[1:].write_csv(case.folder / "later.csv")
+    yield "add", run_command("add", f"{case.csv}.rarefind", case.folder / "later.csv").seconds
 
 
 def times_on(shape, n_rows, times_of):
@@ -178,4 +192,32 @@ def commands(settings):
     yield milliseconds(settings, shapes, command_times)
 
 
-PARTS = [library, peers, commands]
+def startup(settings):
+    """Whole processes on 5,000 payments with 100 labels, beside one that only imports polars and numba."""
+    payments = rarefind.make_payments(settings.rows(5000))
+    truth = payments.drop_in_place("kind")
+    discovery = rarefind.Discovery(payments)
+    answer(discovery, truth, settings.count(100, tiny=30))
+    with scratch_folder() as folder:
+        table = folder / "payments.csv"
+        payments.write_csv(table)
+        tell_labels(table, discovery.labels)
+        discovery.detector().save(folder / "model")
+        commands = {
+            "import polars, numba": [sys.executable, "-c", "import polars, numba"],
+            "score": [*COMMAND, "score", folder / "model", table],
+            "next": [*COMMAND, "next", table],
+            "status": [*COMMAND, "status", table],
+        }
+        run = partial(subprocess.run, check=True, capture_output=True)
+        times = {name: seconds(run, words, repeats=settings.count(5)) for name, words in commands.items()}
+        if settings.size != "tiny":
+            nothing_compiled = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+            payments.write_csv(folder / "new.csv")
+            first = [*COMMAND, "next", folder / "new.csv", "-n", "1"]
+            times["the first question, with nothing compiled"] = seconds(run, first, env=nothing_compiled)
+    floor = times["import polars, numba"]
+    yield table_of({name: {"seconds": each, "ratio": each / floor} for name, each in times.items()}, "process")
+
+
+PARTS = [library, peers, commands, startup]
