@@ -16,7 +16,7 @@ from rarefind.frames.keys import cell_bits
 from rarefind.frames.mixing import mix, number_bits
 
 MAX_DRAWS = 100_000  # more than anyone labels
-BLOCK_ROWS = 2**16  # a block's digests stay in the processor's cache
+BLOCK_ROWS = 2**19  # a column of words costs some 10 ms a block, however short that is
 DROPPED_BITS = 20  # of a number's 52, so that a spreadsheet's rounding to 15 digits changes nothing
 
 

@@ -110,7 +110,7 @@ def _n_near_identical(pool: Pool, point: int, sq_dist: np.ndarray) -> int:
     near = np.flatnonzero(sq_dist <= NEAR_IDENTICAL**2 * pool.typical_sq_radius)
     for j, feature in enumerate(pool.features):
         if feature.part in FINGERPRINT:
-            near = near[pool.matrix[near, j] == pool.matrix[point, j]]
+            near = near[pool.robust[near, j] == pool.robust[point, j]]
     return int(pool.counts[near].sum())
 
 
@@ -153,8 +153,9 @@ def _share_of_text(pool: Pool, point: int, text: TextFinding) -> float:
 def _shares(pool: Pool, point: int) -> tuple[np.ndarray, np.ndarray]:
     """For each feature, the share of rows that go as far as this point, and whether that is upwards."""
     sample, weights = pool.sample
-    others = pool.matrix[sample]
-    own = pool.matrix[point]
+    encoded = pool.encoded(np.append(sample, point))
+    others = encoded[:-1]
+    own = encoded[-1]
 
     def share_of(is_like: np.ndarray) -> np.ndarray:
         return np.maximum(weights @ is_like, pool.counts[point]) / pool.n_rows  # a sample can miss the row itself

@@ -41,7 +41,7 @@ def contrasts(pool: Pool, table_map: TableMap, labels: Mapping[int, Label]) -> d
 
 
 def _contrasts(pool: Pool, rows: np.ndarray, rest: np.ndarray) -> list[Contrast]:
-    separation = _separation(pool.matrix[pool.point_of[rows]], pool.matrix[pool.point_of[rest]])
+    separation = _separation(pool.encoded(pool.point_of[rows]), pool.encoded(pool.point_of[rest]))
     best: dict[str, Contrast] = {}
     for j in np.argsort(-separation, kind="stable"):
         if len(best) == N_CONTRASTS or separation[j] < MIN_SEPARATION:
