@@ -14,6 +14,8 @@ from benchmarks.public_tables import DETECTION_DESIGN, by_design, detection_tabl
 
 MAX_ROWS = 5000  # of a table; it keeps the suite to a few minutes
 POOL_ROWS = 1500
+SCARCE_POSITIVES = 15
+SCARCE_NEGATIVES = 300
 
 
 def sampled_tables(settings):
@@ -44,9 +46,9 @@ def cross_validated(settings, models):
     )
 
 
-def by_measure(results):
+def by_measure(results, measures=("average precision", "F1")):
     means = [group.assign(table=f"mean of {name}") for name, group in by_design(results, DETECTION_DESIGN).items()]
-    for measure in ("average precision", "F1"):
+    for measure in measures:
         yield pd.concat([results, *means]).pivot_table(measure, "table", "model", sort=False).rename_axis(measure)
 
 
@@ -63,6 +65,34 @@ def other_peers(settings):
         "logistic": tuned_for_f1(LogisticRegression(C=10, max_iter=2000)),
     }
     return by_measure(cross_validated(settings, models))
+
+
+def from_small_sample(frame, y, seed):
+    order = np.random.default_rng(seed).permutation(len(y))
+    positives = order[y[order] == 1]
+    negatives = order[y[order] == 0]
+    train = np.append(positives[: min(SCARCE_POSITIVES, 2 * len(positives) // 3)], negatives[:SCARCE_NEGATIVES])
+    test = np.setdiff1d(order, train)
+    values = pd.DataFrame(z_scores(frame))
+    for name, model, X in [
+        ("rarefind", rarefind.RareDetector(), frame),
+        ("ME2Classifier", rarefind.ME2Classifier(), values),
+        ("extra trees", extra_trees(), values),
+    ]:
+        with one_thread():
+            scores = model.fit(X.iloc[train], y[train]).predict_proba(X.iloc[test])[:, 1]
+        yield {"model": name, "average precision": average_precision_score(y[test], scores)}
+
+
+def scarce(settings):
+    """Average precision from 15 labelled positives and 300 negatives, on the other rows: means of five draws."""
+    results = pd.DataFrame(
+        {"table": table, **result}
+        for table, frame, y in sampled_tables(settings)
+        for seed in range(settings.count(5))
+        for result in from_small_sample(frame, y, seed)
+    )
+    return by_measure(results, ["average precision"])
 
 
 def from_examples(frame, y, n_examples):
@@ -94,4 +124,4 @@ def few(settings):
         yield group.groupby("positives").mean(numeric_only=True).rename_axis(f"positives, {name}")
 
 
-PARTS = [accuracy, other_peers, few]
+PARTS = [accuracy, other_peers, scarce, few]

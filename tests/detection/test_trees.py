@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import average_precision_score
 
+from rarefind import RareDetector
 from rarefind.detection.members.forest import bag_rates
 from rarefind.detection.trees import check_trees, feature_credit, forest_votes, grow_trees, oblique_directions
+from rarefind.encoding.views import robust_view
 
 
 def grown(X, y, groups=None, n_trees=12, rates=None):
@@ -82,3 +85,14 @@ def test_oblique_splits_find_a_difference_between_correlated_columns():
     assert np.mean(forest_votes(forest, X[400:], 2).argmax(axis=1) == y[400:]) > 0.97
     credit = feature_credit(forest.first(20), X[y == 1], y[y == 1]).mean(axis=0)
     assert credit[2] < 0.2 * credit[:2].min()
+
+
+def test_a_forest_with_few_examples_uses_evidence_that_is_spread_over_many_columns():
+    y = (np.arange(4300) % 25 == 0).astype(int)
+    precisions = []
+    for seed in range(4):
+        X = np.random.default_rng(seed).normal(size=(len(y), 20)) + 0.8 * y[:, None]
+        model = RareDetector().fit(X[:300], y[:300]).model_
+        view = robust_view(model.encoder.transform(X[300:]), model.encoder.is_indicator_)
+        precisions.append(average_precision_score(y[300:], model.stack.forest.score(view).logits))
+    assert np.mean(precisions) > 0.65  # with all tries it is 0.58

@@ -21,6 +21,9 @@ BAG_SHARE = 0.8  # of the rows, for each tree; the rest validate it
 BALANCE = 0.5  # a class's rows weigh its size to the power of minus this
 VOTE_FLOOR = 0.005  # added to a share of the votes, so that none gives infinite odds; between one and two trees
 NORMAL_CREDIT = 0.1  # importance is taken from a tenth as many normal rows as rows of interest
+# With few examples, the best of many tries often fits them by chance, and all trees then lean on the same features.
+AMPLE_EXAMPLES = 50  # with fewer, a split gets fewer tries in proportion,
+LEAST_TRIES = 1 / 3  # down to this share
 
 BAG_ROWS = 50_000  # the largest classes are thinned until a tree has about this many, which bounds its time
 CREDIT_ROWS = 500  # with `CREDIT_TREES`, enough to rank the features at a small part of the cost of growing
@@ -43,7 +46,7 @@ class Forest:
     def fit(cls, task: Task, rng: np.random.Generator) -> tuple[Self, Opinion]:
         """A row that was in every bag has no votes: its shares are all zero."""
         rows = task.rows
-        trees, unseen = grow_balanced(rows, rows.is_alone(), task.directions, n_trees=N_TREES, seed=task.seed)
+        trees, unseen = grow_balanced(rows, rows.is_alone(), _tempered(task), n_trees=N_TREES, seed=task.seed)
         votes = forest_votes(trees, rows.view, len(task.is_interest), unseen)
         shares = votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
         forest = cls(trees, task.is_interest, _importance(trees, task, rng))
@@ -111,6 +114,15 @@ def grow_balanced(
         seed=seed,
         description="Growing trees" if rows.view.size > LONG_WORK else None,
     )
+
+
+def _tempered(task: Task) -> Directions:
+    """The task's directions, with as many tries for a split as its examples can bear."""
+    if not task.rows.is_labeled.all():  # beside a pool, looser trees can rank a far outlier above the examples
+        return task.directions
+    n_examples = np.count_nonzero(task.is_positive)
+    share = np.clip(n_examples / AMPLE_EXAMPLES, LEAST_TRIES, 1)
+    return task.directions._replace(n_tries=round(share * task.directions.n_tries))
 
 
 def _importance(trees: Trees, task: Task, rng: np.random.Generator) -> np.ndarray:
