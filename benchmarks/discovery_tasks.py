@@ -7,7 +7,8 @@ import pandas as pd
 
 from benchmarks.public_tables import discovery_tables
 from training.generated import background, hide_groups, log_uniform
-from training.tasks import is_skewed, thinned_rows
+from training.r_tables import r_families
+from training.tasks import is_skewed, r_task, thinned_rows
 
 FIRST_SEED = 100_000  # above every seed of the training tasks
 N_ROWS = 2000  # the slower peers allow no more
@@ -28,6 +29,15 @@ def real_tasks(settings, n_samples):
             rng = np.random.default_rng(FIRST_SEED + seed)
             rows = thinned_rows(rng, classes, N_ROWS, keep_shares=is_skewed(classes))
             yield Task(name, seed, frame.iloc[rows].reset_index(drop=True), pd.factorize(classes[rows])[0])
+
+
+def unseen_tasks(settings, n_draws):
+    """From each family of R tables that the training sets aside, the draws of a class column that make a task."""
+    for names in settings.some(r_families(set_aside=True)):
+        for seed in range(n_draws):
+            task = r_task(np.random.default_rng([FIRST_SEED + seed, *names[0].encode()]), names)
+            if task is not None:
+                yield Task(names[0], seed, *task)
 
 
 def hidden_tasks(settings, n_samples):

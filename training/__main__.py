@@ -25,7 +25,7 @@ from rarefind.discovery.strategies.protocol import Evidence
 from training.fitting import Question, chance_gradient, fit_experts, ranking_gradient, sample_question
 from training.mixed_runs import mixed_run
 from training.sizes import fit_sizes, moments
-from training.tasks import any_task, clean_task, hidden_task, long_tailed_task, natural_task
+from training.tasks import any_task, apart_task, clean_task, hidden_task, long_tailed_task
 
 MAX_LABELS = 250  # a run that is still going then is mostly waiting for luck
 QUESTIONS_PER_RUN = 6  # neighbouring questions are alike, so more tasks teach more than more questions
@@ -162,9 +162,9 @@ def train_search(experts, rounds, run, **fitting):
 
 def train_apart(seeds):
     """One linear expert: mixtures and networks fit these tables better, and new tables worse."""
-    start = starting_experts({"gap_of_group": 1, "gap_to_classes": 0.5, "tail_most": 0.3, "agreement": -1})
-    rounds = [seeds(0, 600), seeds(600, 2200)]
-    run = partial(discovery_run, task=natural_task, signals_of=Novelty.by_answers, length_power=0)
+    start = starting_experts({"gap_of_group": 1, "gap_to_classes_rank": 0.3, "tail_most": 0.3, "agreement": -1})
+    rounds = [seeds(0, 600), seeds(600, 1500)]
+    run = partial(discovery_run, task=apart_task, signals_of=Novelty.by_answers, length_power=0)
     return {"apart": train_search(start, rounds, run, n_experts=1, dropout=0.25, rate=0.005)}
 
 

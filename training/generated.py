@@ -56,6 +56,18 @@ def hide_groups(rng, majority, shapes):
     return shuffled(rng, parts)
 
 
+def category_of_classes(rng, classes):
+    """A column of 8 to 40 values with falling shares. Most rows of some rare classes have one of the rarer values."""
+    n_values = rng.integers(8, 41)
+    shares = 1 / np.arange(1, n_values + 1) ** rng.uniform(1, 2)
+    codes = rng.choice(n_values, len(classes), p=shares / shares.sum())
+    for label in np.unique(classes)[1:]:
+        if rng.random() < 0.5:
+            is_tied = (classes == label) & (rng.random(len(classes)) < 0.7)
+            codes[is_tied] = rng.integers(n_values // 3, n_values)
+    return [f"v{code}" for code in codes]
+
+
 def unequal_groups(rng):
     """Overlapping classes of very different sizes, seen through skewed, two-valued and counted columns."""
     n_columns = int(log_uniform(rng, 4, 50))

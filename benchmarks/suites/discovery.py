@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.discovery_methods import METHODS, farthest_first_rows, rarefind_rows
-from benchmarks.discovery_tasks import FIRST_SEED, hidden_tasks, real_tasks
+from benchmarks.discovery_tasks import FIRST_SEED, hidden_tasks, real_tasks, unseen_tasks
 from benchmarks.harness import geometric_mean, one_thread, table_of
 from benchmarks.public_tables import DISCOVERY_DESIGN, by_design, own_tables
 
@@ -65,6 +65,17 @@ def labels(settings):
     runs = runs_of(settings, real_tasks(settings, 10), ["rarefind", "CoreSet", "random"])
     yield by_table(runs)
     yield table_of(over_tables(runs), "labels")
+
+
+def unseen(settings):
+    """The same on families of R tables that played no part in the design or the training, with up to six tasks each.
+
+    A task's classes are the values of one column, if the others say something about it.
+    """
+    runs = runs_of(settings, unseen_tasks(settings, 6), ["rarefind", "CoreSet", "random"])
+    means = by_table(runs)
+    yield means
+    yield table_of({f"{len(means)} families": with_cut_runs(geometric_mean(means), runs)}, "labels")
 
 
 def peers(settings):
@@ -131,4 +142,4 @@ def large(settings):
         yield table_of(results, "classes found")
 
 
-PARTS = [labels, peers, hidden, stress, large]
+PARTS = [labels, unseen, peers, hidden, stress, large]

@@ -56,7 +56,9 @@ class Novelty:
         self._columns = np.ascontiguousarray(rows.T)
         self._squares = np.square(self._columns)
         self._variance = rows[self._typical].var(axis=0) + TINY / rows.shape[1]
-        self._weights = pool.counts[shortlist.points][self._typical]
+        self._indicators = np.flatnonzero(pool.is_indicator if pool.compact is pool.robust else [])
+        has_value = self._view[shortlist.points][:, self._indicators] > 0
+        self._value_surprises = shortlist.tails[:, self._indicators] * has_value
         self._coverages = [self._coverage(view) for view in (rows, *shortlist.smoothed)]
         self._beside = self._coverage(rows)
 
@@ -86,14 +88,23 @@ class Novelty:
         return {
             **self.by_position(evidence),
             **self._by_gaussians(classes),
-            **self._by_neighbors(classes, evidence.points),
+            **self._by_neighbors(classes),
             **self._by_regression(classes),
+            "unasked_values": self._unasked_values(evidence.points),
         }
 
     def is_beside(self, points: np.ndarray) -> np.ndarray:
         """Whether each candidate has one of these points about as near as its nearest neighbours."""
         log_gap = 0.5 * np.log(self._beside(points) + TINY)
         return log_gap < self.shortlist.log_radius_8 + BESIDE
+
+    def _unasked_values(self, points: np.ndarray) -> np.ndarray:
+        """How rare those of a candidate's categories are that none of these points has.
+
+        A distance cannot show this: in the robust view, a rare category is as near as a common one.
+        """
+        is_asked = np.any(self._view[np.ix_(points, self._indicators)] > 0, axis=0)
+        return np.log1p(self._value_surprises[:, ~is_asked].sum(axis=1))
 
     def _fit_classes(self, rows: np.ndarray, codes: np.ndarray) -> _Classes:
         counts = np.bincount(codes).astype(np.float32)
@@ -126,13 +137,12 @@ class Novelty:
         outside = self._columns - np.minimum(np.maximum(self._columns, lowest), highest)
         relevant_tails = self.shortlist.tails @ np.square(classes.relevance / classes.relevance.mean())
         return {
-            "gap_to_classes": self._standard_log(sq_mahalanobis),
             "gap_to_classes_rank": top_rank(sq_mahalanobis, self._typical),
             "outside_range": self._standard_log(classes.relevance @ np.square(outside, out=outside)),
             "tail_where_relevant_rank": top_rank(relevant_tails, self._typical),
         }
 
-    def _by_neighbors(self, classes: _Classes, points: np.ndarray) -> dict[str, np.ndarray]:
+    def _by_neighbors(self, classes: _Classes) -> dict[str, np.ndarray]:
         rows = classes.rows[classes.references]
         codes = classes.codes[classes.references]
         n_classes = len(classes.means)
@@ -144,18 +154,10 @@ class Novelty:
         to_closest = to_each_class.min(axis=0)
         np.put_along_axis(to_each_class, codes[nearest][None], np.inf, axis=0)
         to_runner_up = to_each_class.min(axis=0)
-
-        sizes = np.bincount(codes[nearest[self._typical]], self._weights, n_classes)
-        log_shares = np.log(sizes / sizes.sum() + 1e-3).astype(np.float32)
-        own_radius = self.shortlist.all_near[self.shortlist.points]
-        radius_of_nearest = self.shortlist.all_near[points[classes.references]][nearest]
         return {
-            "gap_relevant": self._standard_log(to_closest),
             "margin": self._standard(np.minimum(np.log(to_runner_up / to_closest), 4)),
             "agreement": np.square(votes).sum(axis=0),
             "rarity_nearby": classes.rarity @ votes,
-            "share_nearby": self._standard(log_shares @ votes),
-            "sparser_than_labeled": self._standard(own_radius - radius_of_nearest),
         }
 
     def _by_regression(self, classes: _Classes) -> dict[str, np.ndarray]:
@@ -174,7 +176,6 @@ class Novelty:
         return {
             "predicted_rarity_rank": top_rank(rarity, self._typical),
             "gap_in_predictions": self._standard_log(sq_dist.min(axis=0)),
-            "predicted_most": (memberships + classes.members.mean(axis=0)[:, None]).max(axis=0),
             "predicted_length": self._standard_log(sq_lengths),
         }
 

@@ -90,14 +90,12 @@ def position_signals(
     def length(weights: np.ndarray) -> np.ndarray:
         return _relative(_log_root(sq_coordinates @ weights.astype(np.float32)), typical)
 
-    tail_sum = tails.sum(axis=1)
     return {
         "out_along_major_axes": length(major_weights),
         "out_along_minor_axes": length(minor_weights),
         # The mean shift is SEDER's density gradient at a bandwidth that adapts to the row.
         "mean_shift": _log_root(np.square(smoothed - rows).sum(axis=1)) - log_radius,
-        "tail_sum": _relative(tail_sum, typical),
-        "tail_sum_rank": top_rank(tail_sum, typical),
+        "tail_sum_rank": top_rank(tails.sum(axis=1), typical),
     }
 
 

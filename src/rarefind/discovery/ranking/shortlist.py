@@ -49,7 +49,6 @@ class Shortlist(NamedTuple):
     log_radius_24: np.ndarray
     signal_names: np.ndarray
     signals: np.ndarray  # a row for each name
-    all_near: np.ndarray  # for every point of the pool, the log radius of its close neighbourhood
 
     def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's position among the candidates, and whether it is one."""
@@ -99,7 +98,6 @@ def make_shortlist(pool: Pool, max_candidates: int = MAX_CANDIDATES) -> Shortlis
         log_radius_24=hoods.log_radius(24)[is_chosen],
         signal_names=np.array(list(signals)),
         signals=np.array([values[is_chosen] for values in signals.values()], np.float32),
-        all_near=hoods.all_near,
     )
 
 

@@ -5,6 +5,7 @@ were set by hand on generated tables and on the design tables that docs/benchmar
 a further search of its own (`turns.py`).
 """
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,16 +15,22 @@ from rarefind.compute.blas import serial_blas
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.ranking.cache import cached_shortlist
 from rarefind.discovery.ranking.experts import shipped
+from rarefind.discovery.ranking.neighborhoods import REVERSE
 from rarefind.discovery.ranking.novelty import Novelty
 from rarefind.discovery.ranking.shortlist import Shortlist
 from rarefind.discovery.strategies.protocol import PENDING, Evidence, Picker
 from rarefind.discovery.strategies.turns import GOLDEN_STEP, Turns
 
-# So many groups with a `jump_most` this high are the texture of the table, and get this share of the questions at most.
-TEXTURED_GROUPS = 20
-TEXTURED_JUMP = 1.5
-TEXTURED_SHARE = 0.2
 BULK_SHARE = 0.1  # of the rows: a point with this many duplicates is asked at once, however plain it looks
+# The far tail of a large table is mostly of its largest class, and a class of one row in a hundred is better met in an
+# even sample. So up to this many answers, by when such classes are known, every second question keeps to the sample.
+SAMPLED_ANSWERS = 100
+# By the number of classes found standing apart: the answers before the first hidden turn, and a factor on the share.
+HIDDEN_TURNS = ((2, 1), (8, 1 / 4), (16, 1 / 16))
+PATIENCE = 20  # answers without a class that stands apart, after which the hidden search gets half of the questions
+CLEAR_JUMP = 2.7  # a `jump_most` that three planted groups in four reach, and under a tenth of real tables' tightest
+MOST_CLEAR_GROUPS = 5  # more are the texture of the table
+CLEAR_SHARE = 0.8
 # The hidden search leaves out rows sparser than their surroundings, and striking groups that already have a label:
 # the weights were learned on fainter groups, and would otherwise return to them.
 STRIKING_JUMP = 3.5
@@ -46,15 +53,14 @@ class Auto:
             return Search(pool, cached_shortlist(pool, self.cache)).pick
 
 
-def hidden_share(*, n_answers: int, n_found_apart: int) -> float:
+def hidden_share(*, n_answers: int, n_found_apart: int, has_clear_group: bool) -> float:
     """The share of the questions for hidden groups. Each class that was found standing apart speaks against them."""
-    if n_found_apart >= 2:
-        return 0.06 if n_answers >= 16 else 0
-    if n_answers < 4:
+    first_turn, factor = HIDDEN_TURNS[min(n_found_apart, len(HIDDEN_TURNS) - 1)]
+    if n_answers < first_turn:
         return 0
-    if n_found_apart == 1:
-        return 0.15
-    return 0.85 if n_answers >= 25 else 0.4
+    if has_clear_group:
+        return CLEAR_SHARE * math.sqrt(factor)  # a group in plain sight is doubted less
+    return factor * n_answers / (n_answers + PATIENCE)
 
 
 class Search:
@@ -69,8 +75,10 @@ class Search:
         fixed = self.novelty.fixed
         self._is_dense = fixed["sparser_than_around"] <= 0
         self._is_striking = fixed["jump_most"] > STRIKING_JUMP
-        log_n_groups = fixed["groups_ahead"][fixed["jump_most"] > TEXTURED_JUMP].max(initial=0)
-        self._is_textured = log_n_groups >= np.log(TEXTURED_GROUPS)
+        is_peak = fixed["rank_of_denser"] > np.log(REVERSE)
+        self._is_clear = self._is_dense & is_peak & (fixed["jump_most"] > CLEAR_JUMP)
+        if np.count_nonzero(self._is_clear) > MOST_CLEAR_GROUPS:
+            self._is_clear[:] = False
 
     def pick(self, evidence: Evidence) -> int:
         if not len(evidence.points):
@@ -88,7 +96,7 @@ class Search:
         with serial_blas():
             if self.is_hidden_turn(evidence):
                 return self._hidden_scores(evidence)
-            return shipped("apart").score(self.novelty.by_answers(evidence))
+            return self._apart_scores(evidence)
 
     def is_hidden_turn(self, evidence: Evidence) -> bool:
         codes, firsts = np.unique(evidence.classes, return_index=True)
@@ -96,17 +104,28 @@ class Search:
         positions, is_listed = self._shortlist.find(evidence.points[finds])
         was_hidden = is_listed & self._is_dense[positions]
         n_answers = len(evidence.points)
-        share = hidden_share(n_answers=n_answers, n_found_apart=int(np.count_nonzero(~was_hidden)))
-        has_just_succeeded = n_answers - 1 in finds[was_hidden]
-        if share and has_just_succeeded:  # one hidden class makes another likely
-            return True
-        if self._is_textured:
-            share = min(share, TEXTURED_SHARE)
+        share = hidden_share(
+            n_answers=n_answers,
+            n_found_apart=int(np.count_nonzero(~was_hidden)),
+            has_clear_group=bool(np.any(self._is_clear & ~self.novelty.is_beside(evidence.points))),
+        )
         return n_answers * GOLDEN_STEP % 1 < share
+
+    def _apart_scores(self, evidence: Evidence) -> np.ndarray:
+        scores = shipped("apart").score(self.novelty.by_answers(evidence))
+        n_answers = len(evidence.points)
+        if n_answers < SAMPLED_ANSWERS and n_answers % 2 == 0:
+            return _only(self._shortlist.is_typical, scores)
+        return scores
 
     def _hidden_scores(self, evidence: Evidence) -> np.ndarray:
         # An answer of the commonest class may be a stray row inside the group, and so names nothing.
         commonest = np.bincount(evidence.labeled[1], minlength=1).argmax()
         is_named = self._is_striking & self.novelty.is_beside(evidence.points[evidence.classes != commonest])
         scores = shipped("hidden").score(self.novelty.for_hidden(evidence))
-        return np.where(is_named | ~self._is_dense, scores - np.float64(OUT_OF_REACH), scores)
+        return _only(self._is_dense & ~is_named, scores)
+
+
+def _only(is_allowed: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The other candidates come after all allowed ones."""
+    return np.where(is_allowed, scores, scores - np.float64(OUT_OF_REACH))
