@@ -14,6 +14,9 @@ import numpy as np
 import polars as pl
 
 from rarefind.cli.app import main
+from rarefind.compute.progress import task
+from rarefind.discovery.strategies.auto import Auto
+from rarefind.project import background
 from rarefind.project.opening import load_project
 from rarefind.project.view import Answer
 from rarefind.web.server import PageServer
@@ -50,6 +53,22 @@ def labelled_project(table, rows=(1, 2, 3, 4, 5, 6, 8, 9, 0, 20, 40, 60, 7, 57, 
     project = load_project(table)
     project.record([Answer(row, kind_of(row)) for row in rows])
     return project
+
+
+def hold_up_preparation(monkeypatch):
+    """Every table counts as huge, and its preparation stops at a quarter until the returned event is set."""
+    may_finish = threading.Event()
+    prepare = Auto.prepare
+
+    def held_up(self, pool, seed):
+        with task("Finding neighbours", 4) as advance:
+            advance(1)
+            may_finish.wait()
+        return prepare(self, pool, seed)
+
+    monkeypatch.setattr(background, "MOST_AWAITED", 0)
+    monkeypatch.setattr(Auto, "prepare", held_up)
+    return may_finish
 
 
 def labels_of(project):

@@ -1,9 +1,8 @@
 import threading
 
 import pytest
-from workbench import Client, kind_of, labelled_project, labels_of, saved, sensors, serving
+from workbench import Client, hold_up_preparation, kind_of, labelled_project, labels_of, saved, sensors, serving
 
-from rarefind.compute.progress import task
 from rarefind.discovery.strategies.auto import Auto
 from rarefind.errors import InputError
 from rarefind.project import background
@@ -15,25 +14,8 @@ def table(tmp_path):
     return saved(sensors(), tmp_path)
 
 
-@pytest.fixture
-def may_finish(monkeypatch):
-    """Every table counts as huge, and its preparation stops at a quarter until this event is set."""
-    event = threading.Event()
-    prepare = Auto.prepare
-
-    def held_up(self, pool, seed):
-        with task("Finding neighbours", 4) as advance:
-            advance(1)
-            event.wait()
-        return prepare(self, pool, seed)
-
-    monkeypatch.setattr(background, "MOST_AWAITED", 0)
-    monkeypatch.setattr(Auto, "prepare", held_up)
-    yield event
-    event.set()
-
-
-def test_answers_given_meanwhile_are_saved_and_guide_the_usual_questions_afterwards(table, may_finish):
+def test_answers_given_meanwhile_are_saved_and_guide_the_usual_questions_afterwards(table, monkeypatch):
+    may_finish = hold_up_preparation(monkeypatch)
     project = load_project(table)
     project.prepare_in_background()
     given = {}
