@@ -147,3 +147,34 @@ def test_a_batch_without_any_time_or_entity_is_refused(months, path, tmp_path, c
 def test_batches_out_of_time_order_are_pointed_out(months, path):
     assert "in order of time" not in run("add", path, *months[1:], *ENTITY).err
     assert "most rows of month1.csv come before" in run("add", path, months[0]).err
+
+
+def test_the_history_outlasts_a_month_that_is_written_differently(path):
+    """The second month has its times as numbers, only customers with numbers, and other spellings of the categories."""
+    table = payments().with_columns(
+        pl.col("customer").str.replace("c([0-3])", "1$1"),
+        is_web=pl.col("customer").is_in(["c0", "c1"]) ^ (pl.int_range(pl.len()) % 97 == 0),
+    )
+    first, second, third = table.iter_slices(N_ROWS)
+    second = second.filter(pl.col("customer") != "c4")
+    respelled = second.with_columns(
+        pl.col("at").dt.epoch("s"), pl.col("customer", "is_web").cast(pl.Int64), pl.col("shop").str.to_titlecase() + "."
+    )
+    project = rarefind.Project(path, first, entity="customer")
+    stage = project.view.entities.stage
+    whole = stage.extend(pl.concat([first, second, third]), first.clear())[stage.names]
+    assert any("is_web" in name for name in stage.names)
+    project.add(respelled)
+    assert_frame_equal(project.view.extended[stage.names], whole[N_ROWS:-N_ROWS])
+    project.add(third)
+    assert_frame_equal(project.view.extended[stage.names], whole[-N_ROWS:])
+
+
+def test_a_stream_that_excel_saved_scores_like_the_file(months, path, tmp_path):
+    model = tmp_path / "cards.model"
+    succeeds("add", path, months[0], *ENTITY)
+    label(path)
+    succeeds("train", path, "-o", model)
+    expected = run("score", model, months[1], "--history", path).sheet
+    piped = b"sep=;\r\n" + months[1].read_bytes().replace(b",", b";").replace(b"web", "ｗｅｂ".encode())
+    assert_frame_equal(run("score", model, "-", "--history", path, piped=piped).sheet[expected.columns], expected)

@@ -11,7 +11,7 @@ standings  those of the latest batch, so that opening it takes no longer as the 
 """
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -20,15 +20,19 @@ import numpy as np
 import polars as pl
 
 from rarefind.encoding.encoder import Encoder
-from rarefind.encoding.entities.events import TIME
+from rarefind.encoding.entities.events import TIME, Key, Moment
 from rarefind.encoding.entities.standings import Standings
+from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError, option
-from rarefind.frames.convert import plain_name
+from rarefind.frames.convert import find_columns, plain_name
+from rarefind.frames.text import as_text
 from rarefind.project.batches import ENTITIES, entity_frames, forget_entities, keep_frame, kept_frame
 from rarefind.project.earlier import joined
 from rarefind.project.remembered import Options
 from rarefind.project.retyping import columns_like
 from rarefind.project.store import Store
+
+MICROSECONDS = 10**6  # in a second
 
 
 class EntityHistory:
@@ -75,7 +79,7 @@ class EntityHistory:
     def keep(self) -> None:
         if "history" in self._state["frames"]:
             self._keep("standings", self.extended[self.stage.names], self._digest)
-        self._keep("tail", self.stage.tail(self._frame), self._number)
+        self._keep("tail", self.stage.tail(self._sources), self._number)
 
     def order_notes(self, name: str) -> list[str]:
         """For a batch that has just been added. One in which no row has a standing would train as if all were usual."""
@@ -96,8 +100,15 @@ class EntityHistory:
 
     @cached_property
     def _sources(self) -> pl.DataFrame:
+        """The columns that the history holds. Dates that this batch has as numbers are dates, like the others'."""
         names = {plain_name(source.name) for source in self.stage.sources}
-        return self._frame[[name for name in self._frame.columns if plain_name(name) in names]]
+        frame = self._frame[[name for name in self._frame.columns if plain_name(name) in names]]
+        time = self.stage.sources[TIME]
+        cells = frame[find_columns(time.name, frame.columns)[0]]
+        if not (isinstance(time, Moment) and cells.dtype.is_numeric()):
+            return frame
+        seconds = pl.Series(cells.name, self.stage.events(frame)[:, TIME], nan_to_null=True)
+        return frame.with_columns((seconds * MICROSECONDS).round().cast(pl.Int64).cast(pl.Datetime("us")))
 
     @cached_property
     def _digest(self) -> str:
@@ -107,7 +118,7 @@ class EntityHistory:
     def _kept(self, name: str) -> pl.DataFrame:
         if name not in self._state["frames"]:
             return self._sources.clear()
-        return columns_like(kept_frame(self._store, name), self._sources)
+        return _retyped(kept_frame(self._store, name), self._sources, self.stage.sources)
 
     def _keep(self, name: str, frame: pl.DataFrame, mark: int | str) -> None:
         keep_frame(self._store, name, frame)
@@ -121,7 +132,22 @@ def kept_history(store: Store) -> pl.DataFrame | None:
     if "tail" not in names:
         return None
     tail = kept_frame(store, "tail")
-    return joined([columns_like(kept_frame(store, "history"), tail), tail]) if "history" in names else tail
+    if "history" not in names:
+        return tail
+    sources = Standings.from_dict(store.settings()[ENTITIES]["stage"]).sources
+    return joined([_retyped(kept_frame(store, "history"), tail, sources), tail])
+
+
+def _retyped(kept: pl.DataFrame, like: pl.DataFrame, sources: Sequence[Column]) -> pl.DataFrame:
+    """`columns_like`, but ids and categories stay text if some would be lost, as when this month's are all numbers."""
+    typed = columns_like(kept, like)
+    keys = {plain_name(source.name) for source in sources if isinstance(source, Key)}
+    before = {plain_name(cells.name): cells for cells in kept}
+    for cells in typed.get_columns():
+        name = plain_name(cells.name)
+        if name in keys and name in before and cells.count() < before[name].count():
+            typed = typed.with_columns(as_text(before[name]).alias(cells.name))
+    return typed
 
 
 def _among(stage: Standings, columns: Collection[str], ignored: Collection[str]) -> Standings:

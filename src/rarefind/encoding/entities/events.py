@@ -14,7 +14,7 @@ from rarefind.encoding.kinds.date import Date
 from rarefind.encoding.kinds.protocol import Column, Part
 from rarefind.encoding.readings import ColumnReader
 from rarefind.frames.gaps import GAP_WORDS, SPACES
-from rarefind.frames.text import as_text
+from rarefind.frames.text import as_text, folded
 from rarefind.kernels.windows import first_copies, group_positions
 
 TIME = 0  # the matrix's first column. The second is the row's id.
@@ -33,7 +33,7 @@ WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
 class Key(Column):
     """Values that are only compared: a whole number as itself, and else a hash, which never outlives its process.
 
-    7, 007 and 7.0 are one value.
+    7, 007 and 7.0 are one value. If it `ignores_case`, so are all the spellings that a category joins, and true and 1.
     """
 
     ignores_case: bool = False
@@ -46,14 +46,11 @@ class Key(Column):
             numbers = cells.cast(pl.Float64)
             if numbers.is_between(0, EXACT - 1).all():
                 return [numbers]
-        cell = pl.col("cell").str.strip_chars(SPACES)
-        lower = cell.str.to_lowercase()
-        plain = (lower if self.ignores_case else cell).str.replace(f"^{WHOLE_NUMBER.pattern}$", "${1}")
-        text = as_text(cells).to_frame("cell").select(pl.when(~lower.is_in(GAP_WORDS)).then(plain))
-        number = pl.col("cell").cast(pl.UInt64, strict=False)
-        is_itself = (number < EXACT) & ~pl.col("cell").str.starts_with("+")
-        key = pl.when(is_itself).then(number).otherwise(pl.col("cell").hash() // 2**SPARE_BITS + EXACT)
-        return [text.select(pl.when(pl.col("cell").is_not_null()).then(key).cast(pl.Float64)).to_series()]
+        text = as_text(cells)
+        if not self.ignores_case:
+            return [_keys(text)]
+        spellings = text.drop_nulls().unique()
+        return [text.replace_strict(spellings, _category_keys(spellings), default=None, return_dtype=pl.Float64)]
 
     def read_cell(self, cell: Any) -> list[float] | None:
         if cell is None:
@@ -62,6 +59,8 @@ class Key(Column):
             cell = str(cell).lower()
         if type(cell) not in (str, int):
             return None
+        if self.ignores_case:
+            return [_category_key(str(cell))]
         text = str(cell).strip(SPACES)
         if text.lower() in GAP_WORDS:
             return [math.nan]
@@ -69,10 +68,29 @@ class Key(Column):
             text = number[1]
             if float(text) < EXACT:
                 return [float(text)]
-        return [_hashed(text.lower() if self.ignores_case else text)]
+        return [_hashed(text)]
+
+
+def _keys(text: pl.Series) -> pl.Series:
+    cell = pl.col("cell").str.strip_chars(SPACES)
+    plain = cell.str.replace(f"^{WHOLE_NUMBER.pattern}$", "${1}")
+    values = text.to_frame("cell").select(pl.when(~cell.str.to_lowercase().is_in(GAP_WORDS)).then(plain))
+    number = pl.col("cell").cast(pl.UInt64, strict=False)
+    is_itself = (number < EXACT) & ~pl.col("cell").str.starts_with("+")
+    key = pl.when(is_itself).then(number).otherwise(pl.col("cell").hash() // 2**SPARE_BITS + EXACT)
+    return values.select(pl.when(pl.col("cell").is_not_null()).then(key).cast(pl.Float64)).to_series()
+
+
+def _category_keys(text: pl.Series) -> pl.Series:
+    return _keys(folded(text).replace({"true": "1", "false": "0"}))
 
 
 @lru_cache(maxsize=4096)  # a category's values come again and again
+def _category_key(text: str) -> float:
+    return _category_keys(pl.Series([text])).fill_null(math.nan)[0]
+
+
+@lru_cache(maxsize=4096)  # and so do the busiest entities
 def _hashed(text: str) -> float:
     return pl.Series([text]).hash()[0] // 2**SPARE_BITS + EXACT
 

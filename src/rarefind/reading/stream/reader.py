@@ -76,7 +76,7 @@ class _Start:
         self.rows = self._from_row(text)
         if self.rows:
             return self.rows.read(line)
-        if text.startswith("#"):
+        if text.startswith(("#", "sep=")):  # the latter is Excel's
             return []
         self.unknown.append(shown([text]))
         if len(self.unknown) > TOP_ROWS:
