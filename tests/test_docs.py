@@ -5,21 +5,19 @@ import importlib
 import inspect
 import re
 import runpy
-import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from manual_reader import FENCE, ROOT, Reader, truth_of
 
 import rarefind
-from rarefind.cli.app import main
 
-ROOT = Path(__file__).parents[1]
 DOCS, SOURCE = ROOT / "docs", Path(rarefind.__file__).parent
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+HOW_TO = DOCS / "howto"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+WHOLE_JOBS = [DOCS / "tutorial.md", *HOW_TO.glob("*.md")]  # each has a test of its own, which runs its commands too
 MODULES_WITH_EXAMPLES = [
     ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts)
     for path in sorted(SOURCE.rglob("*.py"))
@@ -31,55 +29,74 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
-def run_command(line, monkeypatch):
-    """Run a line of a shell session in this process, which saves importing the libraries for each line."""
-    match shlex.split(line, comments=True):
-        case ["python", "-c", code]:
-            exec(code, {})
-        case ["python", script]:
-            runpy.run_path(script, run_name="__main__")
-        case ["rarefind", *_] as words:
-            monkeypatch.setattr(sys, "argv", words)
-            with pytest.raises(SystemExit) as ending:
-                main()
-            assert not ending.value.code, line
-        case _:
-            pytest.fail(f"cannot run: {line}")
-
-
-def run_page(page, monkeypatch, *, with_commands=False):
-    """Run a page's blocks in order. One that starts with a comment such as `# name.py` is saved under that name."""
-    text, namespace = text_of(page), {"__name__": "__main__"}
-    for block in FENCE.finditer(text):
-        language, code = block.groups()
-        if language == "python" and (script := re.match(r"# (\w+\.py)\n", code)):
-            Path(script[1]).write_text(code, encoding="utf-8")
-        elif language == "python":
-            lines_above = "\n" * text.count("\n", 0, block.start(2))  # so that a traceback points into the page
-            exec(compile(lines_above + code, page, "exec"), namespace)
-        elif language == "console" and with_commands:
-            for line in re.findall(r"^\$ (.*)", code, re.MULTILINE):
-                run_command(line, monkeypatch)
-    return namespace
+@pytest.fixture
+def reader(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Reader(monkeypatch)
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in text_of(page) and page.stem != "tutorial"], ids=lambda p: p.name
+    "page", [page for page in PAGES if "```python" in text_of(page) and page not in WHOLE_JOBS], ids=lambda p: p.name
 )
-def test_python_blocks_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run_page(page, monkeypatch)
+def test_python_blocks_run(page, reader):
+    reader.follow(page)
 
 
-def test_the_tutorial_finds_and_detects_every_kind(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    namespace = run_page(DOCS / "tutorial.md", monkeypatch, with_commands=True)
-    april = namespace["april"]
+def test_the_tutorial_finds_and_detects_every_kind(reader):
+    reader.follow(DOCS / "tutorial.md", with_commands=True)
+    april = rarefind.make_payments(random_state=1)
     kinds = set(april["kind"])
-    assert set(namespace["discovery"].labels.values()) == kinds
+    assert {each.label for each in rarefind.Project("payments.csv.rarefind").classes} == kinds
     alerts = pl.read_csv("scored.csv").filter("alert").join(april, on="payment_id")
     assert set(alerts["class"]) == kinds - {"legitimate"}
     assert (alerts["class"] == alerts["kind"]).mean() > 0.7
+
+
+def f1_of(scored, truth, label):
+    """Of the alerts for one class. `scored` numbers its rows from 1, and may hold only the flagged ones."""
+    named = scored.filter("alert", pl.col("class") == label)
+    n_right = (truth[named["row"] - 1] == label).sum()
+    return 2 * n_right / (len(named) + (truth == label).sum())
+
+
+def test_the_fraud_how_to_detects_both_kinds(reader):
+    reader.follow(HOW_TO / "fraud.md", with_commands=True)
+    truth = truth_of("april.csv")
+    for label in ("stolen card", "card testing"):
+        assert f1_of(pl.read_csv("scored.csv"), truth, label) > 0.7
+    assert len(rarefind.Project("fraud.rarefind").batches) == 2
+    [[reply]] = reader.replies
+    assert (reply["class"], reply["alert"]) == ("stolen card", True)
+    selected = reader.namespace["rules"].select(reader.namespace["april"], "card testing")
+    assert (truth.filter(selected) == "card testing").mean() > 0.9
+
+
+def test_the_logs_how_to_alerts_on_known_failures_and_learns_a_new_one(reader):
+    reader.follow(HOW_TO / "logs.md", with_commands=True)
+    truth = truth_of("app.log")
+    flagged = reader.namespace["flagged"]
+    for label in ("deadlock", "out of memory"):
+        assert f1_of(flagged, truth, label) > 0.7
+    new_rows = (truth == "expired certificate").arg_true() + 1
+    assert set(new_rows) <= set(flagged.filter("unknown")["row"])
+    assert "expired certificate" in rarefind.load("app.model").classes_
+
+
+def test_the_tickets_how_to_routes_both_rare_topics(reader):
+    reader.follow(HOW_TO / "tickets.md", with_commands=True)
+    for label in ("fire hazard", "data request"):
+        assert f1_of(pl.read_csv("urgent.csv"), truth_of("new-tickets.csv"), label) > 0.7
+    assert reader.namespace["scores"]["class"] == "fire hazard"
+
+
+def test_the_science_how_to_finds_candidates_in_another_field(reader):
+    reader.follow(HOW_TO / "science.md", with_commands=True)
+    ids = pl.read_csv("field-2.csv").select("source_id").with_row_index("row", offset=1)
+    candidates = reader.namespace["candidates"].join(ids, on="source_id")
+    for label in ("white dwarf", "quasar"):
+        assert f1_of(candidates, truth_of("field-2.csv"), label) > 0.7
+    assert reader.namespace["detector"].quality_.is_measured
+    assert len(pl.read_csv("labels.csv")) == 60
 
 
 @pytest.mark.parametrize("name", MODULES_WITH_EXAMPLES)
@@ -107,7 +124,8 @@ def test_relative_links_resolve(page):
 
 
 def test_the_readme_links_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in text_of(PAGES[0])] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"({path}" not in text_of(PAGES[0])] == []
 
 
 def test_the_command_reference_is_current():
