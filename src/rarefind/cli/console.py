@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from rarefind.compute.progress import COMPILING, Advance, listening
-from rarefind.wording import listed
+from rarefind.wording import counted, listed
 
 if TYPE_CHECKING:
     from rarefind.encoding.kinds.protocol import Column
@@ -49,7 +49,7 @@ def print_roles(n_rows: int, columns: Sequence["Column"]) -> None:
     from rarefind.encoding.entities.suggestion import entity_suggestions
 
     n_own = sum(not column.is_added for column in columns)
-    stderr.print(f"{n_rows:,} rows and {n_own:,} columns")
+    stderr.print(f"{counted(n_rows, 'row')} and {counted(n_own, 'column')}")
     used = defaultdict(list)
     left_out = defaultdict(list)
     for column in columns:

@@ -62,11 +62,11 @@ def print_status(project: "ProjectView", *, compare: bool = False) -> None:
         ]
         header = ["class", "labels", "rows", "90% range", "share", "guessed role" if all_guessed else "role"]
         print_rows(title, header, rows)
-        stdout.print()
     else:
         stdout.print(printable(title), soft_wrap=True)
     if compared:
         _print_timeline(compared)
+    stdout.print()
     verdict = None if advice.goal == "discover" else outlook.verdict  # that advice gives the chance itself
     people = [authors(project), *_disagreements(project)]
     for line in filter(None, [*people, verdict, audit_result(outlook.audit), quality, advice.sentence]):
@@ -90,7 +90,6 @@ def _print_timeline(compared: "Timeline") -> None:
             stdout.print(printable(f" and by less: {listed(others)}"), soft_wrap=True)
     else:
         stdout.print(printable(compared.drift_heading), soft_wrap=True)
-    stdout.print()
 
 
 def _disagreements(project: "ProjectView") -> list[str]:
