@@ -8,6 +8,7 @@ import typer
 from rarefind.cli import options
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr, warnings_as_notes
 from rarefind.cli.score import AllowBroken, History, ModelFile, Threshold, cut_parameters
+from rarefind.cli.score_inputs import inputs_of
 from rarefind.cli.train import AlertRate
 
 Dialect = Annotated[
@@ -43,7 +44,8 @@ def command(
         sql_writer(sql)
     detector = load(model).set_params(allow_broken=allow_broken, **cut_parameters(alert_rate, threshold))
     with warnings_as_notes(), progress_bars():
-        rules, notes = rules_for_file(detector, table, history=history, **shared.reading)
+        inputs = inputs_of(detector.model_, table, history, shared.reading)
+        rules, notes = rules_for_file(detector, inputs.table, history=inputs.history, **inputs.reading)
     print_notes(notes)
     if sql is None:
         print("\n".join(map(printable, rules.lines())))

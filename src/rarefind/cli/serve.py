@@ -10,6 +10,7 @@ import typer
 from rarefind.cli import options
 from rarefind.cli.console import print_notes, progress_bars, stderr
 from rarefind.cli.score import History, ModelFile, Threshold, cut_parameters
+from rarefind.cli.score_inputs import history_of
 from rarefind.cli.train import AlertRate
 
 
@@ -41,7 +42,7 @@ def command(
         served = ServedModel(
             model,
             print_notes,
-            history=history,
+            history=history_of(history),
             parameters=cut_parameters(alert_rate, threshold),
             reading=options.given(decimal=decimal, date_order=date_order),
         )
