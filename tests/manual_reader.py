@@ -114,6 +114,7 @@ class Reader:
         self._background.enter_context(service)
         self._background.callback(service.terminate)
         self._service_url = service.stdout.readline().strip()
+        assert self._service_url, "the service did not start"
 
     def _post(self, path, body):
         with build_opener(ProxyHandler({})).open(self._service_url + path, body.encode()) as reply:
