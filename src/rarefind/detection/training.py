@@ -68,7 +68,11 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
     is_own = np.ones(len(in_order), bool)
     if sample.n_own is not None:  # earlier tables' labels are mostly of interest, and would use up the alerts
         is_own[sample.n_own : len(labeled)] = False
-    cuts = cuts_for_rates(table_logits[is_own], sample.weights[in_order][is_own])
+    # A pool row with copies, such as a log's line, is held out with them all. Later copies will not be so strange.
+    repeated = np.flatnonzero(~rows.is_labeled & (np.bincount(groups)[groups] > 1))
+    later_logits = table_logits.copy()
+    later_logits[repeated] = fit.stack.score(rows.view[repeated]).logits
+    cuts = cuts_for_rates(later_logits[is_own], sample.weights[in_order][is_own])
     if len(pool):
         best_cut = _pool_cut(fit, table_logits, sample.codes[in_order], sample.weights[in_order])
     else:

@@ -1,0 +1,17 @@
+"""The alert rate that a detector of a log states is the one that the next day's log gets."""
+
+import numpy as np
+import pytest
+from generated_logs import log
+
+import rarefind
+
+
+def test_a_common_template_is_not_counted_among_the_alerts():
+    lines, kinds = log(0)
+    rows = np.concatenate(
+        [np.flatnonzero(kinds < 5)[:30], np.flatnonzero(kinds == 5)[:6], np.flatnonzero(kinds == 6)[:5]]
+    )
+    labels = {int(row): "usual" if kinds[row] < 5 else f"fault {kinds[row]}" for row in rows}
+    detector = rarefind.Discovery(lines, labels=labels, normal=["usual"]).detector()
+    assert detector.quality_.alert_rate == pytest.approx(detector.assess(log(2)[0])["alert"].mean(), abs=0.02)
