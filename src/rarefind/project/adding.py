@@ -152,8 +152,8 @@ def _broken_column_notes(project: ProjectView, previous: Batch) -> list[str]:
             notes.append(f'column "{cells.name}" is empty in {project.name}, and a detector does without it')
         elif _has_other_units(cells, old):
             notes.append(
-                f'column "{cells.name}" is typically {cells.median():.6g} in {project.name}, and was '
-                f"{old.median():.6g} in {previous.name}; if its units have changed, the earlier labels will mislead. "
+                f'column "{cells.name}" is typically {_typical(cells)} in {project.name}, and was '
+                f"{_typical(old)} in {previous.name}; if its units have changed, the earlier labels will mislead. "
                 "Then mend the file and add it again before you label it"
             )
     return notes
@@ -167,3 +167,7 @@ def _has_other_units(cells: pl.Series, old: pl.Series) -> bool:
     except InputError:  # it was an id, or constant
         return False
     return any(finding.kind == "units" and finding.is_broken for finding in findings)
+
+
+def _typical(numbers: pl.Series) -> str:
+    return format(numbers.cast(pl.Float64).median(), ".6g")
