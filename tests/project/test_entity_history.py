@@ -131,6 +131,7 @@ def test_a_project_is_scored_as_its_latest_batch_and_serves_as_the_history(month
     for result in from_file, from_pipe:
         assert_frame_equal(result.sheet[whole.columns], whole[2 * N_ROWS :])
 
+    assert "give --history once" in run("score", model, months[2], "--history", path, "--history", months[2]).err
     succeeds("add", tmp_path / "plain.rarefind", months[2])
     assert "keeps no history" in run("score", model, months[2], "--history", tmp_path / "plain.rarefind").err
 

@@ -14,7 +14,7 @@ import typer
 from rarefind.cli import cluster, options, outputs
 from rarefind.cli.console import print_notes, printable, progress_bars, stderr, warnings_as_notes
 from rarefind.cli.projects import check_place, command_line
-from rarefind.cli.score_inputs import Inputs, history_of, inputs_of
+from rarefind.cli.score_inputs import Inputs, history_of, inputs_of, only_history
 from rarefind.cli.score_output import OutputFormat, ScoreOutput, output_format
 from rarefind.cli.train import AlertRate
 from rarefind.errors import InputError
@@ -33,7 +33,7 @@ ModelFile = Annotated[
 ]
 Threshold = Annotated[float | None, typer.Option(metavar="SCORE", help="Or alert above this alert_score.")]
 History = Annotated[
-    Path | None,
+    list[Path] | None,  # so that a second one is refused, and does not replace the first
     typer.Option(metavar="FILE", parser=as_location, help="The earlier rows, for a model trained with --entity."),
 ]
 AllowBroken = Annotated[
@@ -77,9 +77,9 @@ def command(
     written_as = output_format(output, written_as)
     if is_live:
         _check_stream(scheduler=scheduler, **shared.reading)
-        outputs.check_place(output, stream=Path("/dev/stdin"), model=model, history=history)
+        outputs.check_place(output, stream=Path("/dev/stdin"), model=model, history=only_history(history))
     else:
-        check_place(output, table, None, model=model, history=history)
+        check_place(output, table, None, model=model, history=only_history(history))
     detector = replace(SavedDetector.load(model), allow_broken=allow_broken, **cut_parameters(alert_rate, threshold))
     id_column = detector.model_.encoder.id_column_
     outputs.check_loss(output, lambda path: outputs.scores_loss(path, id_column, *keep), force=force)
@@ -91,7 +91,7 @@ def command(
             inputs = inputs_of(detector.model_, table, history, shared.reading)
             with cluster.connected(scheduler):
                 _score_file(detector, inputs, scores, keep=keep)
-            _suggest_labelling(table, history, scores, shared.reading)
+            _suggest_labelling(table, only_history(history), scores, shared.reading)
     except BrokenPipeError:  # the reader has all that it wants; Python must not try the pipe again on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

@@ -18,7 +18,7 @@ class Inputs(NamedTuple):
     reading: dict[str, Any]
 
 
-def inputs_of(model: "Model", table: Path, history: Path | None, reading: dict[str, Any]) -> Inputs:
+def inputs_of(model: "Model", table: Path, history: list[Path] | None, reading: dict[str, Any]) -> Inputs:
     """A project stands for its latest batch, read as it was added, and with the project's history by default."""
     earlier = history_of(history)
     store = _project_at(table)
@@ -38,8 +38,15 @@ def inputs_of(model: "Model", table: Path, history: Path | None, reading: dict[s
     return Inputs(file, earlier, updated_reading(batch.reading, reading))
 
 
-def history_of(history: Path | None) -> "Path | pl.DataFrame | None":
+def only_history(given: list[Path] | None) -> Path | None:
+    if given and len(given) > 1:
+        raise InputError(f"give {option('history')} once: the latest file, the files joined into one, or their project")
+    return given[0] if given else None
+
+
+def history_of(given: list[Path] | None) -> "Path | pl.DataFrame | None":
     """A project stands for the rows that it keeps of each entity."""
+    history = only_history(given)
     store = None if history is None else _project_at(history)
     if store is None:
         return history
