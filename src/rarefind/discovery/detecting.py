@@ -55,7 +55,10 @@ def fit_on_labels(
     is_unlabeled[rows] = False
     is_open = is_unlabeled & pool.is_in_batch(np.arange(len(pool.frame)))
     unlabeled = pool.frame.filter(is_open if is_open.any() else is_unlabeled)
-    return detector, fit_table(detector, pool.frame[rows], y, unlabeled, n_first=n_first, encoder=pool.encoder)
+    logits = fit_table(
+        detector, pool.frame[rows], y, unlabeled, n_first=n_first, has_earlier=pool.has_earlier, encoder=pool.encoder
+    )
+    return detector, logits
 
 
 def point_logits(model: Model, pool: Pool) -> np.ndarray:
