@@ -121,7 +121,7 @@ def finding(settings):
     """The labels that show every class, or 300 if some are still missing then."""
     n_rows = settings.count(10_000_000, tiny=5000)
     figures = {"payments": in_new_process(labels_for_payments, n_rows)}
-    figures["planted, 4 columns"] = in_new_process(labels_for_planted, n_rows)
+    figures["planted, 20 columns"] = in_new_process(labels_for_planted, n_rows)
     yield table_of({name: {"labels": n_labels} for name, n_labels in figures.items()}, f"{n_rows:,} rows")
 
 
@@ -131,8 +131,7 @@ def labels_for_payments(n_rows):
 
 
 def labels_for_planted(n_rows):
-    """Few enough columns for the kd-tree. The part `library` has tables that need the inverted file."""
-    return labels_to_find_all(*planted(n_rows, 4))
+    return labels_to_find_all(*planted(n_rows, 20))
 
 
 def labels_to_find_all(table, classes):
