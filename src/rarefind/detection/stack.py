@@ -8,8 +8,8 @@ alone, the two make that choice together. The later members, which see only a fe
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
+from rarefind.compute.logistic import expit
 from rarefind.detection.blending import ClassBlend, Scores, Weights, fit_blend, fit_class_blend, usual_blend
 from rarefind.detection.choice import log_odds
 from rarefind.detection.members import MEMBERS

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import solve
 
+from rarefind.compute.blas import serial_blas
 from rarefind.detection.arrays import Arrays, checked
 from rarefind.detection.centroids import SHARPNESS, TINY, Sphere, centroids, refined
 from rarefind.detection.choice import class_shares, fit_choice, log_odds
@@ -158,10 +158,13 @@ def _fit_rows(rows: TrainingRows, n_classes: int, rng: np.random.Generator) -> _
 
 def _regression(points: np.ndarray, memberships: np.ndarray, is_labeled: np.ndarray) -> np.ndarray:
     """Ridge regression of the memberships in its dual form, with all classes of equal weight."""
+    from scipy.linalg import solve
+
     weights = np.where(is_labeled, 1, POOL_ROW_WEIGHT)
     class_sizes = weights @ memberships + TINY
     weights = weights * (memberships @ (class_sizes.mean() / class_sizes))
     gram = (points @ points.T).astype(np.float64)
     gram[np.diag_indices_from(gram)] += RIDGE / weights
     targets = memberships - np.average(memberships, axis=0, weights=weights)
-    return solve(gram, targets, assume_a="pos").T.astype(np.float32) @ points
+    with serial_blas():
+        return solve(gram, targets, assume_a="pos").T.astype(np.float32) @ points

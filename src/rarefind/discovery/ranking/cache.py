@@ -20,7 +20,7 @@ def cached_shortlist(pool: Pool, path: Path | None) -> Shortlist:
     """The shortlist from `path` if this version made it from this table. A cache that fails is only a slower start."""
     if path is None or len(pool.counts) <= MAX_CANDIDATES:
         return make_shortlist(pool)
-    digest = hashlib.sha256(f"{__version__} {pool.matrix.shape}".encode())
+    digest = hashlib.sha256(f"{__version__} {pool.robust.shape}".encode())
     digest.update(pool.compact.data)
     digest.update(pool.counts.data)
     with suppress(*_DAMAGE), path.open("rb") as file, np.load(file) as stored:
