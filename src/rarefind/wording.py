@@ -12,7 +12,11 @@ def counted(n: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """A share with about two significant digits."""
+    """A share with about two significant digits. Only the whole is 100%."""
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    if 0.99 < share < 1:
+        return f"{share:.1%}"
     if share == 0 or share >= 0.1:
         return f"{share:.0%}"
     if share >= 0.01:

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 Advance = Callable[[int], None]
 Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 
-COMPILING = "Compiling for this processor (first run only, up to 20 seconds)"
+COMPILING = "Compiling for this processor (once for each kind of work, up to 20 seconds)"
 
 
 def _silent(description: str, total: int | None) -> AbstractContextManager[Advance]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rarefind.discovery.outlook import ClassSummary
 
 MOST_AUTHORS = 20  # a large team
+LOOSEST_BOUND = 0.5  # a looser one says nothing, and any goal's answers can give it by chance
 
 
 def progress(project: ProjectView) -> str:
@@ -46,7 +47,7 @@ def size_range(found: "ClassSummary") -> str:
 
 def audit_result(audit: "Audit") -> str | None:
     sentences = []
-    if audit.unseen_share_bound < 1:
+    if audit.unseen_share_bound <= LOOSEST_BOUND:
         sentences.append(
             f"From {counted(audit.n_rows, 'random row')}: with 95% confidence, at most "
             f"{percent(audit.unseen_share_bound)} of the table is in classes not seen yet."
