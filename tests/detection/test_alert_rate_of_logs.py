@@ -15,3 +15,13 @@ def test_a_common_template_is_not_counted_among_the_alerts():
     labels = {int(row): "usual" if kinds[row] < 5 else f"fault {kinds[row]}" for row in rows}
     detector = rarefind.Discovery(lines, labels=labels, normal=["usual"]).detector()
     assert detector.quality_.alert_rate == pytest.approx(detector.assess(log(2)[0])["alert"].mean(), abs=0.02)
+
+
+@pytest.mark.parametrize("faults", [[9], [6, 9]])
+def test_a_line_that_was_labelled_normal_raises_no_alert_when_it_recurs(faults):
+    lines, templates = log(0)
+    _, first_rows = np.unique(templates, return_index=True)
+    is_normal = ~np.isin(templates, faults)
+    labels = {int(row): "usual" if is_normal[row] else f"fault {templates[row]}" for row in first_rows}
+    detector = rarefind.Discovery(lines, labels=labels, normal=["usual"]).detector()
+    assert detector.assess(lines)["alert"].to_list() == (~is_normal).tolist()

@@ -39,7 +39,7 @@ def templates_of(encoder, lines):
         ([f"用户{n}登录{'成功' if n % 9 else '失败'}了" for n in NUMBERS], "message"),
         ([FIXED[n % 10] for n in NUMBERS], "message"),
         ([f"request {n} was served in {n % 70} ms" for n in NUMBERS], "constant"),
-        ([f"images/train/{n}.jpg" for n in NUMBERS], "id"),
+        ([f"papers/train/{n}.pdf" for n in NUMBERS], "id"),
         ([f"first.last{n}@example.org" for n in NUMBERS], "id"),
         ([f"Store {n % 40} North" for n in NUMBERS], "category"),
         ([("card", "bank transfer", "cash on delivery at the door")[n % 3] for n in NUMBERS], "category"),

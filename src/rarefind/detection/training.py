@@ -75,6 +75,7 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
     cuts = cuts_for_rates(later_logits[is_own], sample.weights[in_order][is_own])
     if len(pool):
         best_cut = _pool_cut(fit, table_logits, sample.codes[in_order], sample.weights[in_order])
+        best_cut = max(best_cut, _highest_normal_copy(rows, is_interest, later_logits))
     else:
         best_cut = _best_cut(fit, rows)
     table_weights = sample.weights[used] * np.where(rows.is_labeled, 1, max(1, len(pool) / POOL_ROWS))
@@ -146,6 +147,17 @@ def _pool_cut(fit: StackFit, logits: np.ndarray, codes: np.ndarray, weights: np.
     logits = logits.copy()
     logits[untested] = np.where(is_positive[untested], np.inf, -np.inf)  # as the model itself scores them
     return cut_beside_pool(logits, is_labeled, is_positive, weights)
+
+
+def _highest_normal_copy(rows: TrainingRows, is_interest: np.ndarray, logits: np.ndarray) -> float:
+    """A row that was labelled normal must not raise an alert each time that it recurs, as a log's line does.
+
+    One that the model takes for likelier of interest than not may be a slip, and so does not count.
+    """
+    is_normal = rows.is_labeled & ~is_interest[rows.codes]
+    is_copy = ~rows.is_labeled & np.isin(rows.groups, rows.groups[is_normal])
+    copies = logits[: len(is_copy)][is_copy]
+    return float(copies[copies < 0].max(initial=-np.inf))
 
 
 def _best_cut(fit: StackFit, rows: TrainingRows) -> float:

@@ -19,15 +19,15 @@ EXACTNESS_WORTH = 2  # exact search may take this many times the shortlist's wor
 TRIAL_ROWS = 2**17  # a tree of this many is built in a small part of the time that the search takes
 TRIAL_LEAVES = 24  # some 1,500 queries, from all parts of that tree
 WORK_GROWTH = 0.4  # a query's work in the tree grows as about this power of the rows
-MOST_EXACT = 500_000  # rows, whose exact search in the tree takes some ten seconds of one core
+MOST_EXACT = 3_000_000  # rows, whose exact search takes about half a minute of one core; a tolerance may cost labels
 TOLERANCE = 1.0  # past that: a third of the time, for a 6th neighbour 0.1% too far on average and a 64th 4%
 
 
 def neighbor_blocks(points: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, Neighbors]]:
     """Each row's `k` neighbours, in pieces of `(rows, (indices, sq_dist))`: each row once, in no useful order.
 
-    The result is exact for up to some 30,000 rows, and for up to 500,000 that a kd-tree can prune. Among more, the
-    tree passes over the boxes beyond half the distance to the `k`-th neighbour. Where it cannot prune, an inverted-file
+    The result is exact for up to some 30,000 rows, and for up to three million that a kd-tree can prune. Among more,
+    it passes over the boxes beyond half the distance to the `k`-th neighbour. Where it cannot prune, an inverted-file
     index compares each row with 16,000 or so others. Either way the listed distances are still true, and a small
     tight group gets its true neighbours, but a row in a diffuse cloud gets some that are a little farther than its
     nearest. The choice depends on the points alone, never on the clock or the threads.
