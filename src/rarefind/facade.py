@@ -115,17 +115,18 @@ class Project:
             view.set_normal(map(_name, [normal] if isinstance(normal, str | int) else normal))
         self._adopt(view)
 
-    def add(self, data: Any, **options: Any) -> None:
+    def add(self, data: Any, *, allow_broken: bool = False, **options: Any) -> None:
         """Make a table, or its file, the next batch, and open it. If it is a batch already, that one is opened.
 
         The classes, roles, options and labels carry on. `options` replace those of the column roles and of reading.
+        A column that is plainly in other units than in the last batch is an `InputError`, unless `allow_broken` is set.
         """
         roles = {name: options.pop(name, None) for name in COLUMN_OPTIONS}
         table, roles = _table_and_roles(data, roles)
         if table is None:
             raise InputError("give add a table, or the name of its file")
         with self._lock:
-            view = add_batches(self._path, [table], reading=_checked(options), roles=roles)
+            view = add_batches(self._path, [table], reading=_checked(options), roles=roles, allow_broken=allow_broken)
             view.author = self.view.author
             self._page.close()
             self._adopt(view)

@@ -330,11 +330,15 @@ def test_flagged_rows_come_with_the_models_classes_on_keys(project, tmp_path):
     assert (resumed.history.shortcuts, resumed.last_action()) == ({"fine": "1", "hot": "2", "loose": "3"}, None)
 
 
-def test_adding_names_a_column_that_is_empty_or_in_other_units(tmp_path):
+def test_adding_names_an_empty_column_and_refuses_one_in_other_units(tmp_path):
     path = tmp_path / "plant.rarefind"
     assert "note" not in added(path, month(tmp_path, 1), month(tmp_path, 2)).err
     spoilt = month(tmp_path, 3, lambda frame: frame.with_columns(pl.col("heat") * 100, site=None))
-    notes = added(path, spoilt).err
+    refusal = run("add", path, spoilt)
+    assert refusal.code == 1
+    assert "--allow-broken" in refusal.err
+    assert len(load_project(path).batches) == 2
+    notes = added(path, spoilt, "--allow-broken").err
     assert 'column "site" is empty in month3.csv' in notes
     assert 'column "heat" is typically 60' in notes
     assert "shake" not in notes

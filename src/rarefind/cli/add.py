@@ -8,6 +8,7 @@ import typer
 from rarefind.cli import options
 from rarefind.cli.console import print_notes, print_roles, printable, progress_bars, stderr, stdout
 from rarefind.cli.projects import Normal, apply_options, command_line
+from rarefind.cli.score import AllowBroken
 from rarefind.errors import InputError
 from rarefind.reading.address import as_location
 from rarefind.wording import counted
@@ -21,6 +22,7 @@ def command(
     ],
     shared: options.TableOptions,
     normal: Normal = None,
+    allow_broken: AllowBroken = False,
 ) -> None:
     """Add each file to a project as its next batch. The classes, options and labels carry on.
 
@@ -33,7 +35,7 @@ def command(
     path = _project_file(project)
     n_before = len(stored_batches(Store(path).settings()))
     with progress_bars():
-        opened = add_batches(path, files, reading=shared.reading, roles=shared.roles)
+        opened = add_batches(path, files, reading=shared.reading, roles=shared.roles, allow_broken=allow_broken)
     print_notes(opened.notes + opened.remarks)
     if not n_before or shared.roles:
         print_roles(len(opened.frame), opened.columns)

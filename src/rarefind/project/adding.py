@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from rarefind.encoding.encoder import Encoder
-from rarefind.errors import InputError
+from rarefind.errors import InputError, option
 from rarefind.frames.convert import plain_name
 from rarefind.project.batches import Batch, kept_sample, rows_digest, sample_of
 from rarefind.project.keeping import keep_batch
@@ -19,7 +19,12 @@ from rarefind.wording import counted, listed
 
 
 def add_batches(
-    path: Path, tables: Sequence[Data], *, reading: Options | None = None, roles: Options | None = None
+    path: Path,
+    tables: Sequence[Data],
+    *,
+    reading: Options | None = None,
+    roles: Options | None = None,
+    allow_broken: bool = False,
 ) -> ProjectView:
     """Make each table the next batch, unless it is one already. The project is made if it is missing.
 
@@ -33,7 +38,8 @@ def add_batches(
     for table in tables:
         if isinstance(table, Path) and is_project(table):
             raise InputError(f"{table} is a project; name the project first, and then the tables to add")
-        project = _add(opener, opener.read(table, opener.batches[-1], is_added=True), is_first=is_empty)
+        rows = opener.read(table, opener.batches[-1], is_added=True)
+        project = _add(opener, rows, is_first=is_empty, allow_broken=allow_broken)
         notes += project.notes
         remarks += project.remarks
         is_empty = False
@@ -88,7 +94,7 @@ def _sample_first(store: Store) -> list[str]:
     return notes
 
 
-def _add(opener: Opener, rows: Rows, *, is_first: bool) -> ProjectView:
+def _add(opener: Opener, rows: Rows, *, is_first: bool, allow_broken: bool) -> ProjectView:
     name = FRAME_NAME if rows.file is None else rows.file.name
     if rows.frame.is_empty():
         raise InputError(f"{name} has no rows; nothing was added")
@@ -111,7 +117,7 @@ def _add(opener: Opener, rows: Rows, *, is_first: bool) -> ProjectView:
             keep_batch(project, digest)
     project.notes += dict.fromkeys(str(warning.message) for warning in caught if warning.category is UserWarning)
     if earlier:
-        project.notes += _broken_column_notes(project, earlier[-1])
+        project.notes += _broken_column_notes(project, earlier[-1], allow_broken=allow_broken)
     if earlier and project.entities is not None:
         project.notes += project.entities.order_notes(name)
     opener.batches = project.batches
@@ -140,8 +146,8 @@ def _column_notes(name: str, frame: pl.DataFrame, previous: Batch) -> list[str]:
     return notes
 
 
-def _broken_column_notes(project: ProjectView, previous: Batch) -> list[str]:
-    """A column that has been emptied, or whose units have changed, spoils a detector of both batches' labels."""
+def _broken_column_notes(project: ProjectView, previous: Batch, *, allow_broken: bool) -> list[str]:
+    """Other units spoil a detector of both batches' labels, and a batch cannot be removed, so those are refused."""
     before = {plain_name(cells.name): cells for cells in kept_sample(project.store, previous)}
     notes = []
     for cells in sample_of(project.frame).drop(project.index.ignored):
@@ -151,11 +157,14 @@ def _broken_column_notes(project: ProjectView, previous: Batch) -> list[str]:
         if not cells.count():
             notes.append(f'column "{cells.name}" is empty in {project.name}, and a detector does without it')
         elif _has_other_units(cells, old):
-            notes.append(
+            change = (
                 f'column "{cells.name}" is typically {_typical(cells)} in {project.name}, and was '
-                f"{_typical(old)} in {previous.name}; if its units have changed, the earlier labels will mislead. "
-                "Then mend the file and add it again before you label it"
+                f"{_typical(old)} in {previous.name}; if its units have changed, the earlier labels will mislead"
             )
+            if not allow_broken:
+                remedy = f"mend the table, or add it as it is with {option('allow_broken', True)}"
+                raise InputError(f"{change}. Nothing was added; {remedy}")
+            notes.append(change)
     return notes
 
 
