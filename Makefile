@@ -23,12 +23,12 @@ integration: .venv/.test
 	$(BIN)/pip install --quiet --group integration
 
 # The tests on the oldest versions that pyproject.toml allows. The browser's tests depend on none of them, and the
-# command reference is written with the newest Typer.
+# manual is written for the newest.
 test-oldest: .venv/.product
 	$(BIN)/pip install --quiet "uv>=0.8"
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --refresh-package rarefind . --group test
-	$(OLDEST)/bin/pytest $(PYTEST_OPTIONS) --ignore-glob "tests/web/test_page*" -k "not command_reference"
+	$(OLDEST)/bin/pytest $(PYTEST_OPTIONS) --ignore-glob "tests/web/test_page*" --ignore tests/test_docs.py
 
 # The peers and tables for `python -m benchmarks` and `python -m training`.
 benchmarks: .venv/.benchmarks

@@ -113,8 +113,8 @@ def test_an_export_that_is_only_out_of_date_is_safe_to_lose(project, path):
     project.rename("a", "first")
     project.record([Answer(1, "c")])
     assert unsaved_work(project, path) is None
-    os.utime(path, (time.time() + 60,) * 2)  # the same names, typed in after those changes
-    assert unsaved_work(project, path) == "2 corrections that are not saved yet"
+    os.utime(path, (time.time() + 60,) * 2)  # typed in after those changes, "a" still names the renamed class
+    assert unsaved_work(project, path) == "1 correction that is not saved yet"
 
 
 @pytest.mark.parametrize("content", [b'key,label\n"r0123456789abcdef,a\n1,2,3,4\n', b"PAR1\0\xff" * 9, b"a,b\n1,2\n"])

@@ -23,6 +23,7 @@ def test_fifty_rows_are_collected_in_three_actions_and_undone_in_one(open_page, 
     tab = open_page(project, viewport={"width": 1440, "height": 940})
     expect(tab["#like"]).to_have_value("hot")
     tab.press("*")
+    tab.await_seen()
     tab.press("PageDown")
     expect(tab["#list-count"]).to_contain_text("50 rows")
     listed = tab.listed
