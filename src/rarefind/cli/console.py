@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -100,5 +100,6 @@ def progress_bars() -> Iterator[None]:
         finally:
             bars.remove_task(bar)
 
-    with bars, listening(show):
+    # Even when it is disabled, an older Rich ends a display with a blank line.
+    with bars if stderr.is_terminal else nullcontext(), listening(show):
         yield

@@ -215,7 +215,8 @@ def test_the_sql_suits_the_file_however_it_is_loaded(untidy, database, loader):
         with closing(pytest.importorskip("duckdb").connect()) as connection:
             frame = connection.read_csv(path).pl()
     elif loader == "pandas":
-        frame = pl.from_pandas(pytest.importorskip("pandas").read_csv(path), nan_to_null=False)
+        loaded = pytest.importorskip("pandas").read_csv(path)
+        frame = pl.DataFrame([pl.from_pandas(cells, nan_to_null=cells.dtype != float) for _, cells in loaded.items()])
     else:
         frame = pl.read_csv(path, infer_schema=False) if loader == "as text" else rarefind.read_table(path)
     assert rules.select(frame).tolist() == (kinds != "ok").tolist()
