@@ -17,7 +17,7 @@ from rarefind.detection.rows import TrainingRows
 from rarefind.detection.stack import Verdict
 from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.category import Category
-from rarefind.learning.sampling import class_cap
+from rarefind.learning.sampling import sampling_rates
 from rarefind.neighbors.duplicates import distinct_rows
 from rarefind.neighbors.exact import nearest_neighbors
 
@@ -112,8 +112,7 @@ def fit_landmarks(
     gains = block_means(feature_gains(view, forest.importance, is_passing), blocks)
     points = view * gains
 
-    sizes = np.bincount(strata[kept])
-    drawn = np.flatnonzero(rng.random(len(view)) * sizes[strata[kept]] < class_cap(sizes, N_LANDMARKS))
+    drawn = np.flatnonzero(rng.random(len(view)) < sampling_rates(strata[kept], N_LANDMARKS))
     first, _, n_copies = distinct_rows(points[drawn])
     chosen = drawn[first]
     sq_dist = nearest_neighbors(points[chosen], 1, points)[1].ravel()

@@ -19,7 +19,7 @@ from rarefind.encoding.kinds.category import ENTITY_NAME, FEWEST_ENTITIES
 from rarefind.encoding.kinds.date import Date
 from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.learning.folds import deal_folds
-from rarefind.learning.sampling import class_cap
+from rarefind.learning.sampling import sampling_rates
 from rarefind.wording import counted
 
 EARLY_SHARE = 0.7  # of the rows of interest: enough to learn nearly as well from, and leaves a test of some size
@@ -97,8 +97,7 @@ def _fit_on(
     rows = rows.take(np.flatnonzero(is_used))
     if len(np.unique(is_interest[rows.codes])) < 2:
         return None
-    sizes = np.bincount(rows.codes)
-    rates = np.minimum(1, class_cap(sizes, MOST_ROWS) / sizes[rows.codes])
+    rates = sampling_rates(rows.codes, MOST_ROWS)
     rows = rows._replace(weights=rows.weights / rates).take(np.flatnonzero(rng.random(len(rates)) < rates))
     rows = rows._replace(groups=np.unique(rows.groups, return_inverse=True)[1])
     return fit_stack(rows, is_interest, directions, seed=int(rng.integers(2**31))).stack

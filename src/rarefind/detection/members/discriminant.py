@@ -18,7 +18,7 @@ from rarefind.detection.members.protocol import N_FOLDS, Opinion, Task
 from rarefind.detection.members.regression import MOST_FEATURES
 from rarefind.detection.rows import TrainingRows
 from rarefind.learning.folds import deal_folds
-from rarefind.learning.sampling import class_cap
+from rarefind.learning.sampling import sampling_rates
 
 # These were chosen on intents of the BANKING77 corpus, as hashed n-grams and as sentence embeddings.
 RIDGE = 1.0
@@ -128,8 +128,7 @@ def _thinned(codes: np.ndarray, is_candidate: np.ndarray, most_rows: int, rng: n
     candidates = np.flatnonzero(is_candidate)
     if len(candidates) <= most_rows:
         return candidates
-    sizes = np.bincount(codes[candidates])
-    return candidates[rng.random(len(candidates)) * sizes[codes[candidates]] < class_cap(sizes, most_rows)]
+    return candidates[rng.random(len(candidates)) < sampling_rates(codes[candidates], most_rows)]
 
 
 def _fit_rows(rows: TrainingRows, n_classes: int, rng: np.random.Generator) -> _Fit:

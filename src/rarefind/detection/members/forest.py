@@ -12,7 +12,7 @@ from rarefind.detection.arrays import Arrays, checked
 from rarefind.detection.members.protocol import Opinion, Task
 from rarefind.detection.rows import TrainingRows
 from rarefind.detection.trees import Directions, Trees, check_trees, feature_credit, forest_votes, grow_trees
-from rarefind.learning.sampling import class_cap
+from rarefind.learning.sampling import sampling_rates
 
 # These were chosen on the design tables that docs/benchmarks.md names.
 N_TREES = 300
@@ -86,9 +86,7 @@ class Forest:
 
 def bag_rates(codes: np.ndarray) -> np.ndarray:
     """Each labelled row's chance to be in a tree's bag."""
-    sizes = np.bincount(codes)
-    most_rows = class_cap(sizes, BAG_ROWS / BAG_SHARE)
-    return BAG_SHARE * np.minimum(1, most_rows / sizes[codes])
+    return BAG_SHARE * sampling_rates(codes, BAG_ROWS / BAG_SHARE)
 
 
 def grow_balanced(
