@@ -19,7 +19,7 @@ from rarefind.compute.process import require_polars
 from rarefind.detection import scoring
 from rarefind.detection.assessment import assess
 from rarefind.detection.broken import batch_findings, refuse_broken
-from rarefind.detection.fitted import alert_cut, check_threshold, damaged
+from rarefind.detection.fitted import alert_cut
 from rarefind.detection.leaks import LeakWarning
 from rarefind.detection.model import Model
 from rarefind.detection.quality import Quality, judge
@@ -27,7 +27,7 @@ from rarefind.detection.quality_text import detector_html
 from rarefind.detection.rules.fitting import find_rules
 from rarefind.detection.rules.ruleset import Rules
 from rarefind.detection.sample import Sample, sample_table
-from rarefind.detection.storage import is_model_file, load_model, save_model
+from rarefind.detection.storage import damaged, is_model_file, load_model, save_model
 from rarefind.detection.training import train
 from rarefind.encoding.encoder import COLUMN_OPTIONS, Encoder, Names
 from rarefind.encoding.findings import MIN_COMPARED
@@ -36,6 +36,7 @@ from rarefind.errors import InputError
 from rarefind.files import check_replaceable, is_stream
 from rarefind.frames.convert import array_names, as_frame, index_column, is_number_array
 from rarefind.learning.labels import Label, as_label
+from rarefind.learning.thresholds import check_threshold
 
 
 class RareDetector(ClassifierMixin, BaseEstimator):
@@ -140,7 +141,7 @@ class RareDetector(ClassifierMixin, BaseEstimator):
     def _adopt(self, model: Model) -> Self:
         self._model = model
         self.classes_ = model.classes
-        self.normal_ = model.classes[~model.stack.is_interest].tolist()
+        self.normal_ = model.normal
         self.warnings_ = model.warnings
         self.columns_ = model.encoder.columns_
         names = model.encoder.table_names
@@ -344,7 +345,6 @@ def load(path: str | Path) -> RareDetector:
     model, parameters = load_model(path)
     try:
         detector = RareDetector(**parameters)
-        check_threshold(detector.alert_rate, detector.threshold)
-    except (TypeError, InputError) as error:
+    except TypeError as error:
         raise damaged(path, error) from error
     return detector._adopt(model)

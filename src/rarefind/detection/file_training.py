@@ -11,7 +11,6 @@ import polars as pl
 from rarefind.compute.progress import task
 from rarefind.detection import streams
 from rarefind.detection.detector import RareDetector, fit_on_sample, new_encoder
-from rarefind.detection.fitted import check_threshold
 from rarefind.detection.sample import Sample, sample_batches
 from rarefind.errors import InputError
 from rarefind.frames.convert import find_columns
@@ -24,6 +23,7 @@ from rarefind.learning.labels import (
     spelled_labels,
     word_for_no_label,
 )
+from rarefind.learning.thresholds import check_threshold
 from rarefind.reading.options import columns_as_written
 from rarefind.reading.table import read_batches
 

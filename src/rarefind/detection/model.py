@@ -9,6 +9,7 @@ from rarefind.detection.novelty import Landmarks
 from rarefind.detection.stack import Stack
 from rarefind.detection.survey import Survey
 from rarefind.encoding.encoder import Encoder
+from rarefind.learning.labels import Label
 
 FEW_UNLABELED = 0.05  # of the rows; with no more, the labelled ones stand for the table
 
@@ -31,6 +32,10 @@ class Model:
     tests: list[HeldOut] = field(default_factory=list)  # in time order and by entity, in place of `held_out`
     test_notes: list[str] = field(default_factory=list)
     survey: Survey | None = None
+
+    @property
+    def normal(self) -> list[Label]:
+        return self.classes[~self.stack.is_interest].tolist()
 
     @property
     def n_rows(self) -> int:

@@ -26,7 +26,7 @@ from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
 from rarefind.files import atomic_writer
 from rarefind.learning.labels import as_label
-from rarefind.learning.thresholds import RATES
+from rarefind.learning.thresholds import RATES, check_threshold
 
 VERSION = 2
 FIRST_LINE = re.compile(rb"rarefind model ([1-9]\d{0,5})\r?\n")
@@ -58,9 +58,15 @@ def load_model(path: str | Path) -> tuple[Model, dict[str, Any]]:
         description, arrays = _unpack(content)
         if version == 1:
             description, arrays = as_format_2(description, arrays)
-        return _put_together(description, arrays), dict(description["parameters"])
+        parameters = dict(description["parameters"])
+        check_threshold(parameters.get("alert_rate"), parameters.get("threshold"))
+        return _put_together(description, arrays), parameters
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        raise InputError(f"{path} is damaged ({error}); copy it again, or train the model again") from error
+        raise damaged(path, error) from error
+
+
+def damaged(path: str | Path, error: Exception) -> InputError:
+    return InputError(f"{path} is damaged ({error}); copy it again, or train the model again")
 
 
 def is_model_file(path: Path) -> bool:

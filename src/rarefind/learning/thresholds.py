@@ -1,11 +1,25 @@
 """Where to cut a score: for the best F1, or for a given share of alerts. A row is an alert if `score > cut`."""
 
+from numbers import Real
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
+
+from rarefind.errors import InputError
 
 NEAR_BEST = 0.9  # cuts within this share of the best F1 count as equally good
 # Alert rates from 1 in 10 million to 1, in steps of about 2%. Stored models hold a cut for each, so they cannot change.
 RATES = np.geomspace(1e-7, 1, 800)
+
+
+def check_threshold(alert_rate: Any, threshold: Any) -> None:
+    """Raise an `InputError` unless a user may choose the cut so."""
+    for name, value in (("alert rate", alert_rate), ("threshold", threshold)):
+        if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
+            raise InputError(f"the {name} must lie between 0 and 1, such as 0.01 for 1%, not {value!r}")
+    if alert_rate is not None and threshold is not None:
+        raise InputError("give an alert rate or a threshold, not both")
 
 
 def best_f1_threshold(

@@ -5,10 +5,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rarefind.detection.detector import RareDetector, load
+from rarefind.compute.logistic import expit
+from rarefind.detection.fitted import SavedDetector
 from rarefind.detection.live import LiveScorer, warm_up
 from rarefind.detection.streams import load_history
 from rarefind.detection.tail import Tail
@@ -27,7 +29,6 @@ class _Stamp(NamedTuple):
 
 
 class _Version(NamedTuple):
-    detector: RareDetector
     scorer: LiveScorer
     rows: JsonRows
     stamp: _Stamp | None
@@ -43,7 +44,7 @@ class ServedModel:
     history : table or path, optional
         The rows before the first request.
     parameters : dict, optional
-        For `set_params`, on this model and on any that replaces it.
+        The `alert_rate` and `threshold`, for this model and any that replaces it.
     reading : dict, optional
         The decimal mark and date order of cells that come as text.
     """
@@ -76,7 +77,7 @@ class ServedModel:
 
     def score(self, rows: list[Any]) -> bytes:
         with self._lock:
-            _, scorer, reader, _ = self._version
+            scorer, reader, _ = self._version
             results = scorer.score(reader.of_values(rows), is_batch=True)
             self._n_rows += len(results)
             self._n_errors += len(results) - results["error"].null_count()
@@ -99,8 +100,9 @@ class ServedModel:
 
     def description(self) -> dict[str, Any]:
         """The columns that a row is read for, and what the results can say."""
-        detector, scorer, _, _ = self._version
-        roles = {column.name: column.role for column in detector.columns_}
+        scorer = self._version.scorer
+        model = scorer.model
+        roles = {column.name: column.role for column in model.encoder.columns_}
         columns = [
             {
                 "name": field.name,
@@ -112,9 +114,9 @@ class ServedModel:
         ]
         return {
             "columns": columns,
-            "classes": detector.classes_.tolist(),
-            "normal": detector.normal_,
-            "threshold": detector.threshold_,
+            "classes": model.classes.tolist(),
+            "normal": model.normal,
+            "threshold": float(expit(scorer.cut)),
         }
 
     @contextmanager
@@ -149,7 +151,7 @@ class ServedModel:
             self._refusal = None
             self._tell([f"took up the new {self._path}"])
 
-    def _replace(self, detector: RareDetector) -> None:
+    def _replace(self, detector: SavedDetector) -> None:
         standings = detector.model_.encoder.standings_
         old_tail = self._version.scorer.tail
         can_pass_on = old_tail and standings and Tail(old_tail.standings).passed_to(standings)
@@ -164,16 +166,16 @@ class ServedModel:
             self._version = version
         self._tell(notes)
 
-    def _loaded(self) -> RareDetector:
-        return load(self._path).set_params(**self._parameters)
+    def _loaded(self) -> SavedDetector:
+        return replace(SavedDetector.load(self._path), **self._parameters)
 
-    def _prepared(self, detector: RareDetector, history: Any) -> _Version:
+    def _prepared(self, detector: SavedDetector, history: Any) -> _Version:
         options = ReadOptions(**self._reading)
         earlier, notes = load_history(detector.model_, history, self._reading)
         self._tell(notes)
         scorer = LiveScorer(detector, history=earlier)
         warm_up(detector)
-        return _Version(detector, scorer, JsonRows(scorer.fields.written_as(options)), self._seen)
+        return _Version(scorer, JsonRows(scorer.fields.written_as(options)), self._seen)
 
     def _stamp(self) -> _Stamp | None:
         try:
