@@ -52,6 +52,25 @@ def test_a_forest_grown_in_parts_asks_the_same_as_in_a_new_run_and_near_the_boun
     assert np.mean(y[asked] > 0) > 5 * np.mean(y > 0)
 
 
+@pytest.mark.parametrize("label", [0, 1, "a new class"])
+def test_after_looking_ahead_a_question_grows_no_tree_and_is_the_same(label, monkeypatch):
+    X, y = two_rare_corners(0, 20_000)
+    labels = {row: y[row] for row in range(250)}
+    expected = Discovery(X, strategy="random", labels=labels | {250: label}).ask(goal="refine")
+    discovery = Discovery(X, strategy="random", labels=labels)
+    discovery.look_ahead("refine")
+    discovery.tell(250, label)
+    monkeypatch.delattr("rarefind.discovery.goals.refine.grow_trees")
+    assert discovery.ask(goal="refine") == expected
+
+
+def test_the_first_label_of_a_second_class_is_never_left_out():
+    X, y = two_rare_corners(0, 3000)
+    rows = [*np.flatnonzero(y == 0)[:250], np.flatnonzero(y == 1)[0]]
+    discovery = Discovery(X, strategy="random", labels={row: y[row] for row in rows})
+    assert np.mean(y[discovery.ask(5, goal="refine")] == 1) > 0.5
+
+
 def test_every_row_is_asked_in_the_end():
     discovery = Discovery(np.random.default_rng(0).normal(size=(12, 2)), labels={0: "a", 1: "b"})
     assert sorted(discovery.ask(99, goal="refine")) == list(range(2, 12))

@@ -214,7 +214,7 @@ def _rarity(column: ColumnFinding) -> str:
 def _changes(pool: Pool, rows: list[int], columns: list[ColumnFinding]) -> Iterator[str]:
     """A phrase for each column in which the two rows visibly differ."""
     for column in columns:
-        cells = pool.frame[column.column].gather(rows)
+        cells = pool.frame[column.column][rows]
         key = pool.column(column.column).key(cells)
         if key is not None and key.n_unique() == 1:  # they differ in parameters at most
             continue

@@ -156,6 +156,11 @@ class Discovery:
             return None
         return self._goal("verify").ranking(self._knowledge)
 
+    def look_ahead(self, goal: str) -> None:
+        """Do now what `ask` would do for this goal after one more label, whichever that is. It changes no question."""
+        if goal == "refine" or (goal == "auto" and self.advice().goal in ("refine", "train")):
+            self._goal("refine").look_ahead(self._knowledge)
+
     def offer(self, row: int) -> Offer | None:
         """The question that a row answered, or else the last one that `ask` put it as; `None` if there is none.
 

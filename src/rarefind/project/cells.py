@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from rarefind.frames.text import as_text
@@ -14,7 +15,7 @@ def written_cells(project: ProjectView, column: str, rows: Sequence[int] | None 
     if rows is not None and max(rows, default=0) >= len(cells):
         cells = project.rows(rows)[column]
     elif rows is not None:
-        cells = cells.gather(list(rows))
+        cells = cells[np.asarray(rows, np.intp)]
     unparsed = project.unparsed.get(column)
     if unparsed is None:
         return cells

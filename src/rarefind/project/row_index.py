@@ -33,11 +33,11 @@ class RowIndex:
             _ = self.all_keys
 
     def keys(self, rows: Sequence[int]) -> list[str]:
-        if len(rows) and (self._n_cells <= SMALL_TABLE_CELLS or "all_keys" in vars(self)):
-            return self.all_keys.gather(list(rows)).to_list()
         new = [row for row in rows if row not in self._keys]
         if new:
-            self._keys.update(zip(new, row_keys(self.frame[new]).to_list(), strict=True))
+            takes_all = self._n_cells <= SMALL_TABLE_CELLS or "all_keys" in vars(self)
+            keys = self.all_keys[new] if takes_all else row_keys(self.frame[new])
+            self._keys.update(zip(new, keys.to_list(), strict=True))
         return [self._keys[row] for row in rows]
 
     def ids(self, rows: Sequence[int]) -> list[str | None]:

@@ -117,7 +117,9 @@ class Api:
         return self._views.rows.picture(fields.row, fields.required("column", int), fields.required("size", int))
 
     def overview(self, fields: Fields) -> Json:
+        """The page asks for this while the user looks at a new row, which is the time to prepare the next one too."""
         self._project.index.use_idle_time()
+        self._project.discovery.look_ahead(fields.optional("goal", str) or "discover")
         return self._views.overview(fields.optional("like", str))
 
     def find(self, fields: Fields) -> Json:

@@ -15,8 +15,9 @@ from rarefind.learning.labels import Label
 class Advised:
     def __init__(self, setting: Setting) -> None:
         self._goal = setting.goal
-        self.forecast = Forecaster(setting.pool)
-        self.advice = lru_cache(maxsize=1)(self._advise)  # the page asks several times for each answer
+        # The page asks for both several times for each answer.
+        self.forecast = lru_cache(maxsize=1)(Forecaster(setting.pool))
+        self.advice = lru_cache(maxsize=1)(self._advise)
 
     def _advise(self, knowledge: Knowledge) -> Advice:
         return advise(knowledge, self.forecast(knowledge), partial(self._has_run_dry, knowledge))

@@ -4,8 +4,9 @@ A small forest is grown on the labels, and a class is drawn with a chance invers
 is the row whose votes for that class come nearest to a tie with its strongest rival. Plain uncertainty sampling spends
 its questions between the large classes instead.
 
-From a few hundred labels on, one more changes little, and each question grows only a part of the forest anew. The other
-parts are those of the questions before it.
+From a few hundred labels on, one more changes little. Each question then grows only a part of the forest anew, and
+takes the other parts from the questions before it. It also leaves out the latest label, so that its work can be done
+while the user is still looking at that row.
 
 In a table with a text or an embedding, class centroids take the forest's place whenever they name more of the labelled
 rows rightly, each row left out in turn.
@@ -13,6 +14,7 @@ rows rightly, each row left out in turn.
 
 import math
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,12 +46,28 @@ CENTROID_STEPS = 2
 BLOCK_TREES = 20  # in a table with a block of features, where a tree takes longer to grow
 
 
+class Screening(NamedTuple):
+    """The class that a question is about, and how much some points promise for it by the first trees' votes."""
+
+    target: int
+    points: np.ndarray
+    promise: np.ndarray | None  # None if the points are so few that all are worth every tree's vote
+
+    def shortlist(self, is_open: np.ndarray) -> np.ndarray:
+        is_candidate = is_open[self.points]
+        if self.promise is None:
+            return self.points[is_candidate]
+        best = np.sort(np.argpartition(np.where(is_candidate, -self.promise, np.inf), SHORTLIST)[:SHORTLIST])
+        return self.points[best][is_candidate[best]]
+
+
 class Refine:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._view = setting.pool.robust
         self._points = np.flatnonzero(setting.pool.counts)
         self._part = lru_cache(maxsize=2 * N_PARTS)(self._grow_part)
+        self._rolled = lru_cache(maxsize=1)(self._roll)
 
     def ask(self, knowledge: Knowledge, request: Request) -> np.ndarray:
         has_boundary = len(knowledge.evidence.names) > 1
@@ -57,6 +75,12 @@ class Refine:
             return self._setting.goal("discover").ask(knowledge, request)
         pick = self._pick if has_boundary else self._setting.find_new_class
         return one_by_one(pick, knowledge, request.n_rows)
+
+    def look_ahead(self, knowledge: Knowledge) -> None:
+        evidence = knowledge.evidence
+        labeled = _as_pairs(evidence)
+        if self._can_roll(labeled):
+            self._rolled(labeled.tobytes(), len(evidence.points) + 1)
 
     @cached_property
     def _directions(self) -> Directions:
@@ -75,25 +99,27 @@ class Refine:
 
     def _pick(self, evidence: Evidence) -> int:
         rng = np.random.default_rng([self._setting.seed, len(evidence.points)])
-        counts = np.bincount(evidence.labeled[1])
-        if self._sphere is None and counts.sum() >= PARTS_FROM:
-            forest = self._rolling_forest(evidence)
+        n_classes = len(evidence.names)
+        before_latest = _as_pairs(evidence)[:-1]
+        if self._can_roll(before_latest):
+            forest, screening = self._rolled(before_latest.tobytes(), len(evidence.points))
         else:
             points, classes = _thinned(*evidence.labeled, rng)
             forest, unseen = self._grow(points, classes, N_TREES if self._sphere is None else BLOCK_TREES, rng)
-        target = int(rng.choice(len(counts), p=1 / counts / (1 / counts).sum()))
-        candidates = self._screen(evidence, forest, target, rng)
+            screening = self._screen(forest, evidence.labeled[1], rng)
+        target = screening.target
+        candidates = screening.shortlist(evidence.is_open)
         if not len(candidates):
             return int(evidence.is_open.argmax())
 
-        votes = forest_votes(forest, self._view[candidates], len(counts))
+        votes = forest_votes(forest, self._view[candidates], n_classes)
         if self._sphere is not None:
-            held_out = forest_votes(forest, self._view[points], len(counts), unseen)
+            held_out = forest_votes(forest, self._view[points], n_classes, unseen)
             labeled = self._sphere.points(self._view[points])
             if _suits_centroids(labeled, classes, held_out):
                 n_kept = max(MOST_CONTENDERS, CENTROID_CELLS // self._view.shape[1])
                 candidates = candidates[np.argsort(-votes[:, target], kind="stable")[:n_kept]]
-                votes = _centroid_votes(labeled, classes, self._sphere.points(self._view[candidates]), len(counts))
+                votes = _centroid_votes(labeled, classes, self._sphere.points(self._view[candidates]), n_classes)
         doubt = _doubt(votes, target) + 1e-6 * rng.random(len(candidates))  # the noise breaks ties
         by_doubt = candidates[np.argsort(-doubt, kind="stable")]
         waiting = evidence.pending
@@ -103,9 +129,17 @@ class Refine:
         sq_gaps = sq_dist_to_nearest(self._view[contenders], self._view[waiting])
         return int(contenders[sq_gaps.argmax()])
 
-    def _rolling_forest(self, evidence: Evidence) -> Trees:
+    def _can_roll(self, labeled: np.ndarray) -> bool:
+        return self._sphere is None and len(labeled) >= PARTS_FROM and bool(labeled[:, 1].any())
+
+    def _roll(self, labeled: bytes, n_answers: int) -> tuple[Trees, Screening]:
+        pairs = np.frombuffer(labeled, np.intp).reshape(-1, 2)
+        forest = self._rolling_forest(pairs)
+        rng = np.random.default_rng([self._setting.seed, n_answers])
+        return forest, self._screen(forest, pairs[:, 1], rng)
+
+    def _rolling_forest(self, labeled: np.ndarray) -> Trees:
         """Each part is grown on one label fewer than the part before it, so all but the first are usually cached."""
-        labeled = np.column_stack(evidence.labeled).astype(np.intp)
         parts = [self._part(labeled[: len(labeled) - age].tobytes()) for age in range(N_PARTS)]
         starts, links, planes = zip(*parts, strict=True)
         sizes = np.concatenate([[0], *map(np.diff, starts)])
@@ -131,16 +165,16 @@ class Refine:
             seed=int(rng.integers(2**31)),
         )
 
-    def _screen(self, evidence: Evidence, forest: Trees, target: int, rng: np.random.Generator) -> np.ndarray:
-        """The open points that are worth all trees' votes."""
+    def _screen(self, forest: Trees, classes: np.ndarray, rng: np.random.Generator) -> Screening:
+        counts = np.bincount(classes)
+        n_classes = len(counts)
+        target = int(rng.choice(n_classes, p=1 / counts / (1 / counts).sum()))
         n_features = self._view.shape[1]
-        n_classes = len(evidence.names)
         n_screened = max(SHORTLIST, min(SCREENED_POINTS, SCREENED_CELLS // (n_features + n_classes)))
         stride = math.ceil(len(self._points) / n_screened)
         candidates = self._points[rng.integers(stride) :: stride]
-        is_open = evidence.is_open[candidates]
         if len(candidates) <= 2 * SHORTLIST:
-            return candidates[is_open]
+            return Screening(target, candidates, None)
 
         first_trees = forest._replace(starts=forest.starts[: SCREENING_TREES + 1])
         votes = forest_votes(first_trees, self._view.take(candidates, axis=0), n_classes)
@@ -149,8 +183,12 @@ class Refine:
         promise += rng.random(len(own), np.float32)
         is_divided = np.einsum("ij,ij->i", votes, votes) < SCREENING_TREES**2 / 2
         promise[is_divided] += 0.5
-        best = np.sort(np.argpartition(np.where(is_open, -promise, np.inf), SHORTLIST)[:SHORTLIST])
-        return candidates[best][is_open[best]]
+        return Screening(target, candidates, promise)
+
+
+def _as_pairs(evidence: Evidence) -> np.ndarray:
+    """Each labelled point beside its class. The bytes of these are a key for the caches."""
+    return np.column_stack(evidence.labeled).astype(np.intp)
 
 
 def _thinned(points: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-export const figure = (number) => number.toLocaleString("en");
+export const figure = new Intl.NumberFormat("en").format;
 
 export const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 

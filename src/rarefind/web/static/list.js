@@ -113,9 +113,9 @@ export function showList(list, unticked = []) {
   const widths = columnWidths(rows);
   byId("list").hidden = !list;
   body.replaceChildren(...rows.map((brief) => listLine(brief, !unticked.includes(brief.row), widths)));
-  body.scrollTop = 0;
   watchAnew();
   if (!list) return;
+  body.scrollTop = 0;
   const table = byId("list-table");
   table.hidden = !rows.length;
   table.classList.toggle("grid", list.isGrid);

@@ -20,7 +20,8 @@ import { Unreachable, request } from "./server.js";
 import { takeColours } from "./theme.js";
 import { isIdle } from "./turns.js";
 
-const OVERVIEW_DELAY_MILLISECONDS = 150; // estimates wait for a pause, so that they never hold up the next row
+// Estimates wait until the row is drawn. They are then worked out in the time that the user needs to see it.
+const OVERVIEW_DELAY_MILLISECONDS = 30;
 const HISTORY_STEP = 30;
 const NO_ROW = "No row is left to ask about here. Choose another goal, or take your results above.";
 
@@ -125,7 +126,7 @@ export const postponeOverview = () => clearTimeout(overviewTimer);
 
 async function loadOverview() {
   try {
-    page.overview = await request("overview", { like: collected() });
+    page.overview = await request("overview", { goal: page.goal, like: collected() });
   } catch (error) {
     byId("advice").textContent = error instanceof Unreachable ? "" : sentence(error.message);
     return;
