@@ -82,3 +82,8 @@ def test_options_override_the_guesses():
     assert (roles["amount"], roles["seller"], roles["items"]) == ("ignored", "id", "category")
     assert encoder.id_column_ == "seller"
     assert not {"amount", "seller"} & {feature.column for feature in encoder.features_}
+
+
+def test_a_column_prints_as_its_name_role_and_reason():
+    [column] = Encoder().fit({"state": ["ok", "worn", "ok"]}).columns_
+    assert repr(column) == "Column(name='state', role='category', reason='2 different values')"

@@ -14,6 +14,7 @@ from rarefind.frames.mixing import mix
 LEAST_BITS = 32
 SPARE_BITS = 20  # a new value is taken for a known one less than once in a million
 MOST_BITS = 63  # fits a signed integer
+FLOAT_BITS = 53  # what a float holds exactly
 BASE = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio; it is odd, and so has an inverse
 JOINED_BYTES = 2**18  # at a time, which stay in the processor's cache as 64-bit words
 

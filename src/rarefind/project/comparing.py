@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from rarefind.encoding.digests import FLOAT_BITS, cut
 from rarefind.frames.formats import AmbiguousCell, Format
 from rarefind.frames.gaps import GAP_WORDS, blanked
 from rarefind.frames.keys import cell_bits
@@ -210,8 +211,7 @@ def _can_strip_zeros(text: pl.Series) -> bool:
 
 
 def _exact_floats(hashes: np.ndarray) -> np.ndarray:
-    """53 bits of each hash, which a float holds exactly."""
-    return (hashes >> np.uint64(11)).astype(np.float64)
+    return cut(hashes, FLOAT_BITS).astype(np.float64)
 
 
 def _hashes(column: pl.Series) -> np.ndarray:

@@ -14,7 +14,7 @@ import polars as pl
 
 from rarefind.compute.blocks import map_blocks
 from rarefind.encoding.candidates import MIN_ROWS, Candidate
-from rarefind.encoding.digests import digests_of, look_up
+from rarefind.encoding.digests import FLOAT_BITS, cut, digests_of, look_up
 from rarefind.encoding.kinds.category import MAX_READABLE
 from rarefind.encoding.kinds.parameters import Parameters
 from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
@@ -209,7 +209,7 @@ def _masked_lines(cells: pl.Series) -> pl.Series:
 
 
 def _as_numbers(digests: np.ndarray, which: np.ndarray) -> pl.Series:
-    exact = (digests >> np.uint64(11)).astype(np.float64)  # a double holds 53 bits
+    exact = cut(digests, FLOAT_BITS).astype(np.float64)
     return pl.Series(np.append(exact, np.nan)[which], nan_to_null=True)
 
 

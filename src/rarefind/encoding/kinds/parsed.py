@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import Candidate
-from rarefind.encoding.digests import cut, digests_of
+from rarefind.encoding.digests import FLOAT_BITS, cut, digests_of
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
 from rarefind.frames.formats import Format, Typed, place, stored_format
@@ -92,7 +92,7 @@ class Parsed(Column):
             return []
         rows = self.unparsed_rows(cells)
         digests = np.zeros(len(cells))
-        digests[rows] = cut(digests_of(as_text(cells.gather(rows))), 53)  # what a float holds
+        digests[rows] = cut(digests_of(as_text(cells.gather(rows))), FLOAT_BITS)
         return [pl.Series(digests)]
 
     def wrong_type(self, cells: pl.Series) -> InputError:

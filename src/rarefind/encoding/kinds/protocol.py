@@ -84,6 +84,12 @@ class Column:
     n_gaps: int = field(default=0, kw_only=True)
     is_added: bool = field(default=False, kw_only=True)  # it is a standing, and none of the table's own columns
 
+    def __init_subclass__(cls) -> None:
+        cls.__repr__ = Column.__repr__  # type: ignore[method-assign]  # or else `dataclass` writes one with every field
+
+    def __repr__(self) -> str:
+        return f"Column(name={self.name!r}, role={self.role!r}, reason={self.reason!r})"
+
     @property
     def is_used(self) -> bool:
         return bool(self.parts())

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.encoding.candidates import MIN_ROWS, Candidate
-from rarefind.encoding.digests import LEAST_BITS, cut, digests_of, validate_digests
+from rarefind.encoding.digests import FLOAT_BITS, LEAST_BITS, cut, digests_of, validate_digests
 from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
 from rarefind.encoding.ngrams import UNKNOWN_SHARE, Vocabulary, words_of
 from rarefind.encoding.terms import contrast_in_words
@@ -21,7 +21,6 @@ WIDTHS = (1024, 512, 256, 128)
 MOST_CELLS = 2**26  # of a table's vectors: 256 MB
 LEARNED_TEXTS = 20_000  # the terms' counts come from so many distinct texts at most
 LEARNED_BYTES = 2**23  # and from about so much text
-KEY_BITS = 53  # what a float holds
 
 # Three words; or, in a script without spaces, more characters in a row than a name has.
 SENTENCE = r" .* |[\p{Han}\p{Hiragana}\p{Katakana}]{6}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{15}"
@@ -95,7 +94,7 @@ class Text(Column):
 
     def key(self, cells: pl.Series) -> pl.Series:
         plain = folded(as_text(cells))
-        return pl.Series(cut(digests_of(plain), KEY_BITS)).set(plain.is_null(), None)
+        return pl.Series(cut(digests_of(plain), FLOAT_BITS)).set(plain.is_null(), None)
 
     def words(self, cells: pl.Series) -> pl.Series:
         return words_of(folded(as_text(cells)))
