@@ -114,13 +114,14 @@ def test_pieces_equal_the_whole_however_their_history_is_carried(stage, seed, cu
     frame = table(seed, n_minutes=n_minutes)
     whole = stage.extend(frame)
     carried = Tail(stage)
-    kept = stage.tail(frame.clear())
+    kept = frame.clear()
     pieces = []
     for start, stop in zip([0, *sorted(cuts)], [*sorted(cuts), len(frame)], strict=True):
         piece = frame[start:stop]
         for found in (stage.extend(piece, frame[:start]), stage.extend(piece, kept), carried.extend(piece)):
             assert_frame_equal(found, whole[start:stop], check_exact=True)
-        kept = stage.tail(pl.concat([kept, piece]))
+        kept = pl.concat([kept, piece])
+        kept = kept.filter(stage.are_last(stage.events(kept)))
         pieces.append(piece)
     assert carried.n_late == 0
     assert_frame_equal(pl.concat(stage.extend_pieces(lambda: pieces)), whole, check_exact=True)
@@ -180,11 +181,11 @@ def test_equal_rows_with_different_ids_are_different_events():
     assert stage.extend(twice.drop("payment_id"), frame.clear())[pause].to_list() == [None, None]
 
 
-def test_a_tail_is_bounded_and_has_only_the_columns_that_count():
-    frame = table(0, 2000).with_columns(note=pl.lit("x"))
-    tail = fitted(frame).tail(frame)
+def test_a_tail_is_bounded():
+    frame = table(0, 2000)
+    stage = fitted(frame)
+    tail = frame.filter(stage.are_last(stage.events(frame)))
     assert tail["user"].value_counts()["count"].to_list() == [KEPT] * 3
-    assert "note" not in tail.columns
 
 
 @pytest.mark.parametrize("as_text", [False, True])
@@ -309,3 +310,52 @@ def test_a_stored_stage_gives_the_same_standings_and_damage_is_refused(stage):
     ):
         with pytest.raises(ValueError, match="standing"):
             Standings.from_dict(stored | damage)
+
+
+def payments_by_the_second(*, has_id):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "payment_id": [f"p{number}" for number in rng.permutation(600)],
+            "user": rng.integers(3, size=600),
+            "time": START + np.cumsum(rng.integers(61_000, 900_000, 600)),
+            "amount": rng.lognormal(3, 1, 600).round(2),
+        }
+    )
+    return frame if has_id else frame.drop("payment_id")
+
+
+@pytest.mark.parametrize("has_id", [True, False])
+@pytest.mark.parametrize(("how", "step"), [("truncate", "1m"), ("round", "1m"), ("truncate", "1s")])
+def test_rows_that_come_again_with_their_clock_cut_count_once(has_id, how, step):
+    exact = payments_by_the_second(has_id=has_id)
+    cut = exact.with_columns(getattr(pl.col("time").dt, how)(step))
+    stage = fitted(exact)
+    for earlier, later in (exact, cut), (cut, exact):
+        found = stage.extend(later[300:], earlier[:400])
+        expected = stage.extend(later[300:], earlier[:300])
+        assert_frame_equal(found, expected)
+
+
+def test_a_stream_knows_a_row_with_its_seconds_cut_by_its_id():
+    exact = payments_by_the_second(has_id=True)
+    cut = exact.with_columns(pl.col("time").dt.truncate("1m"))
+    stage = fitted(exact)
+    found = Tail(stage, exact[:400]).extend(cut[380:])
+    assert_frame_equal(found, stage.extend(cut[380:], exact[:380]))
+
+
+def test_equal_rows_within_a_minute_stay_apart_when_no_clock_was_cut():
+    burst = pl.DataFrame({"user": 1, "time": START + 5000 * np.arange(120), "amount": 0.99})
+    stage = fitted(payments_by_the_second(has_id=False))
+    whole = stage.extend(burst, burst.clear())
+    for start in (1, 12, 13, 100):
+        assert_frame_equal(stage.extend(burst[start:], burst[:start]), whole[start:])
+    assert_frame_equal(stage.extend(burst[12:13], burst), whole[12:13])
+
+
+def test_equal_payments_of_one_day_stay_apart_by_their_ids():
+    days = payments_by_the_second(has_id=True).with_columns(time=START + 86_400_000 * (np.arange(600) // 50))
+    stage = fitted(days)
+    days = days.with_columns(amount=9.99)
+    assert_frame_equal(stage.extend(days[210:], days[:210]), stage.extend(days, days.clear())[210:])

@@ -179,3 +179,15 @@ def test_a_stream_that_excel_saved_scores_like_the_file(months, path, tmp_path):
     expected = run("score", model, months[1], "--history", path).sheet
     piped = b"sep=;\r\n" + months[1].read_bytes().replace(b",", b";").replace(b"web", "ｗｅｂ".encode())
     assert_frame_equal(run("score", model, "-", "--history", path, piped=piped).sheet[expected.columns], expected)
+
+
+def test_an_overlap_that_went_through_a_spreadsheet_counts_once_without_ids(path):
+    exact = payments().drop("payment_id")
+    second = exact[N_ROWS - 40 : N_ROWS + 20].with_columns(pl.col("at").dt.truncate("1m"))
+    project = rarefind.Project(path, exact[:N_ROWS], entity="customer")
+    stage = project.view.entities.stage
+    project.add(second)
+    assert_frame_equal(project.view.extended, stage.extend(second, exact[: N_ROWS - 40]))
+    third = exact[N_ROWS + 20 : 2 * N_ROWS]
+    project.add(third)
+    assert_frame_equal(project.view.extended, stage.extend(third, pl.concat([exact[:N_ROWS], second[40:]])))

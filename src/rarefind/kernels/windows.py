@@ -20,10 +20,11 @@ def group_positions(keys: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def first_copies(events: np.ndarray, order: np.ndarray, depth: np.ndarray) -> np.ndarray:
+def first_copies(events: np.ndarray, order: np.ndarray, depth: np.ndarray, slack: float) -> np.ndarray:
     """For each place in `order`, the place of the first copy of its row among the last `depth` different rows.
 
-    A row of `events` starts with its time and its id. Copies agree in every entry, but a missing id agrees with any.
+    A row of `events` starts with its time and its id. Copies agree in every entry, but a missing id agrees with any,
+    and under one id, times agree if they are less than `slack` apart.
     """
     first = np.arange(len(order))
     different = np.empty(len(order), np.intp)
@@ -34,7 +35,8 @@ def first_copies(events: np.ndarray, order: np.ndarray, depth: np.ndarray) -> np
             group_start = n_different
         for k in range(n_different - 1, max(group_start, n_different - depth[i]) - 1, -1):
             other = different[k]
-            if events[order[other], 0] != events[order[i], 0]:
+            age = events[order[i], 0] - events[order[other], 0]
+            if age > 0 and (age >= slack or np.isnan(events[order[i], 1])):
                 break
             if _are_copies(events[order[other]], events[order[i]]):
                 first[i] = other
@@ -47,7 +49,8 @@ def first_copies(events: np.ndarray, order: np.ndarray, depth: np.ndarray) -> np
 
 @inner_kernel
 def _are_copies(one: np.ndarray, other: np.ndarray) -> bool:
-    if one[1] != other[1] and not (np.isnan(one[1]) or np.isnan(other[1])):
+    lacks_id = np.isnan(one[1]) or np.isnan(other[1])
+    if one[1] != other[1] and not (lacks_id and one[0] == other[0]):
         return False
     for j in range(2, len(one)):  # noqa: SIM110, since numba compiles no generator
         if one[j] != other[j] and not (np.isnan(one[j]) and np.isnan(other[j])):

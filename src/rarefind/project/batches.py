@@ -109,6 +109,10 @@ def kept_sample(store: Store, batch: Batch) -> pl.DataFrame:
     return kept_frame(store, batch.sample_name)
 
 
+def tail_name(number: int) -> str:
+    return f"tail {number}"
+
+
 def entity_frames(store: Store) -> list[str]:
     return list((store.settings().get(ENTITIES) or {}).get("frames", ()))
 

@@ -1,38 +1,45 @@
 """The standings of a batch's rows, given their entities' rows in the batches before.
 
 Every batch has the same standing columns, which the first one chooses, so that old labelled rows stay comparable with
-new ones. Three frames make up for the old files:
+new ones. Some frames make up for the old files:
 
 =========  ==========================================================================================================
-history    each entity's last rows before the latest batch
-tail       each entity's last rows in the latest batch; it joins the history when another batch is added
+tail N     each entity's last rows in batch N, as far as the batches that followed have not outdated them
 standings  those of the latest batch, so that opening it takes no longer as the history grows
 =========  ==========================================================================================================
+
+The latest two batches outdate nothing. So if the latest is taken back, the one before it still has all of its history.
 """
 
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rarefind.encoding.encoder import Encoder
-from rarefind.encoding.entities.events import TIME, Key, Moment
+from rarefind.encoding.entities.events import DEPTH, TIME, Key, Moment
 from rarefind.encoding.entities.standings import Standings
 from rarefind.encoding.kinds.protocol import Column
+from rarefind.encoding.readings import NO_COLUMN
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import find_columns, plain_name
 from rarefind.frames.text import as_text
-from rarefind.project.batches import ENTITIES, entity_frames, forget_entities, keep_frame, kept_frame
+from rarefind.project.batches import ENTITIES, forget_entities, keep_frame, kept_frame, tail_name
 from rarefind.project.earlier import joined
 from rarefind.project.remembered import Options
 from rarefind.project.retyping import columns_like
 from rarefind.project.store import Store
 
 MICROSECONDS = 10**6  # in a second
+
+
+class _Past(NamedTuple):
+    events: np.ndarray  # of the earlier batches' tails, the oldest first
+    rows: dict[int, slice]  # where each batch's are
 
 
 class EntityHistory:
@@ -60,26 +67,35 @@ class EntityHistory:
             store.remember({ENTITIES: self._state})
         ignored = set(map(plain_name, roles.get("ignore", [])))
         self.stage = _among(Standings.from_dict(self._state["stage"]), frame.columns, ignored)
-        if self._state["frames"].get("tail", number) < number:
-            self._keep("history", self.stage.tail(joined([self._kept("history"), self._kept("tail")])), number)
 
     @property
     def is_kept(self) -> bool:
         """Whether a later batch can do without this one's file."""
-        return self._state["frames"].get("tail", 0) >= self._number
+        return any(number >= self._number for number in _tail_numbers(self._state))
 
     @cached_property
     def extended(self) -> pl.DataFrame:
         """The batch with its standing columns."""
         if self._state["frames"].get("standings") == self._digest:
             return self._frame.hstack(kept_frame(self._store, "standings"))
-        history = self._kept("history") if self._number > 1 else self._frame.clear()
-        return self.stage.extend(self._frame, history)
+        values = self.stage.after(self._past.events, self.stage.events(self._frame))
+        if self.is_kept:  # or else `keep` will want it next
+            del self._past
+        return self.stage.joined(self._frame, values)
 
     def keep(self) -> None:
-        if "history" in self._state["frames"]:
+        events = self.stage.events(self._frame)
+        is_kept = self.stage.are_last(events)
+        past = self._past
+        if past.rows:
             self._keep("standings", self.extended[self.stage.names], self._digest)
-        self._keep("tail", self.stage.tail(self._sources), self._number)
+            *older, previous = past.rows
+            is_kept &= ~self.stage.are_among(events, past.events[past.rows[previous]])
+            is_last = self.stage.are_last(past.events[: past.rows[previous].start], DEPTH)
+            for number in older:
+                self._cut_tail(number, is_last[past.rows[number]])
+        self._keep(tail_name(self._number), self._sources.filter(is_kept), self._number)
+        vars(self).pop("_past", None)
 
     def order_notes(self, name: str) -> list[str]:
         """For a batch that has just been added. One in which no row has a standing would train as if all were usual."""
@@ -90,13 +106,34 @@ class EntityHistory:
                     f'column "{column}" of {name} has no value like those of the earlier batches, '
                     f"and {option('entity')} needs it. Nothing was added"
                 )
-        earlier = self.stage.history_events(self._kept("history"))[:, TIME]
+        earlier = self.stage.history_events(self._tail(self._number - 1))[:, TIME]
         if len(earlier) and np.nanmedian(events[:, TIME]) < np.nanmedian(earlier):
             return [
                 f'by "{self.stage.time}", most rows of {name} come before those of the earlier batches, which were '
                 "compared without them; add the batches in order of time, the oldest first"
             ]
         return []
+
+    @cached_property
+    def _past(self) -> _Past:
+        """It may be several times as large as the batch, so it is not held for long."""
+        parts = [np.empty((0, len(self.stage.sources)))]
+        rows = {}
+        for number in _tail_numbers(self._state):
+            if number < self._number:
+                start = sum(map(len, parts))
+                parts.append(self.stage.history_events(self._tail(number)))
+                rows[number] = slice(start, start + len(parts[-1]))
+        return _Past(np.concatenate(parts), rows)
+
+    def _tail(self, number: int) -> pl.DataFrame:
+        if tail_name(number) not in self._state["frames"]:
+            return self._sources.clear()
+        return _retyped(kept_frame(self._store, tail_name(number)), self._sources, self.stage.sources)
+
+    def _cut_tail(self, number: int, is_kept: np.ndarray) -> None:
+        if not is_kept.all():
+            self._keep(tail_name(number), kept_frame(self._store, tail_name(number)).filter(is_kept), number)
 
     @cached_property
     def _sources(self) -> pl.DataFrame:
@@ -115,11 +152,6 @@ class EntityHistory:
         """Of all that the standings depend on. Another polars may change it, which only costs time."""
         return f"{zlib.crc32(self._sources.hash_rows().to_numpy().tobytes()):x} {self._number}"
 
-    def _kept(self, name: str) -> pl.DataFrame:
-        if name not in self._state["frames"]:
-            return self._sources.clear()
-        return _retyped(kept_frame(self._store, name), self._sources, self.stage.sources)
-
     def _keep(self, name: str, frame: pl.DataFrame, mark: int | str) -> None:
         keep_frame(self._store, name, frame)
         self._state["frames"][name] = mark
@@ -128,14 +160,16 @@ class EntityHistory:
 
 def kept_history(store: Store) -> pl.DataFrame | None:
     """Each entity's last rows before the latest batch, and in it. None if the project has no entities."""
-    names = entity_frames(store)
-    if "tail" not in names:
+    state = store.settings().get(ENTITIES)
+    tails = [kept_frame(store, tail_name(number)) for number in _tail_numbers(state)] if state else []
+    if not tails:
         return None
-    tail = kept_frame(store, "tail")
-    if "history" not in names:
-        return tail
-    sources = Standings.from_dict(store.settings()[ENTITIES]["stage"]).sources
-    return joined([_retyped(kept_frame(store, "history"), tail, sources), tail])
+    sources = Standings.from_dict(state["stage"]).sources
+    return joined([_retyped(tail, tails[-1], sources) for tail in tails])
+
+
+def _tail_numbers(state: dict[str, Any]) -> list[int]:
+    return sorted(mark for name, mark in state["frames"].items() if name != "standings")
 
 
 def _retyped(kept: pl.DataFrame, like: pl.DataFrame, sources: Sequence[Column]) -> pl.DataFrame:
@@ -161,7 +195,7 @@ def _among(stage: Standings, columns: Collection[str], ignored: Collection[str])
     time, row_id, *others = stage.sources
     others = [source for source in others if source.name in essential or plain_name(source.name) in usable]
     if plain_name(row_id.name) not in usable:
-        row_id = replace(row_id, name="")  # which stands for no column
+        row_id = replace(row_id, name=NO_COLUMN)
     names = {time.name, *(source.name for source in others)}
     return replace(
         stage,

@@ -18,6 +18,10 @@ from rarefind.frames.text import as_text, folded
 from rarefind.kernels.windows import first_copies, group_positions
 
 TIME = 0  # the matrix's first column. The second is the row's id.
+MINUTE = 60.0
+CLOCK_STEPS = (MINUTE, 1.0)  # in seconds; a spreadsheet cuts or rounds a time to one of these
+FEWEST_CUT = 5  # different times; so many are all whole minutes by chance once in a billion
+JUDGED_TIMES = 1000  # spread over a table; more would say no more
 # The rows before it that a row is compared with. Their median is within about a fifth of their spread of the true one,
 # and still follows a change of habit.
 DEPTH = 40
@@ -113,6 +117,40 @@ def read_events(reader: ColumnReader, frame: pl.DataFrame) -> np.ndarray:
     return events
 
 
+def are_resent(earlier: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """Whether each earlier event comes again, where just one of the two exports has had its seconds cut.
+
+    The ids are not compared, so that this serves a table that has none.
+    """
+    is_resent = np.zeros(len(earlier), bool)
+    start = np.fmin.reduce(events[:, TIME], initial=np.inf)
+    overlap = np.flatnonzero(earlier[:, TIME] > start - MINUTE)
+    before = earlier[overlap]
+    step_before = _clock_step(before[:, TIME])
+    step_now = _clock_step(events[:, TIME])
+    if step_before is None or step_now is None or step_before == step_now:
+        return is_resent
+    step = max(step_before, step_now)
+    for shift in (0, step / 2):  # cut, and rounded
+        is_resent[overlap] |= np.isin(_digests(before, step, shift), _digests(events, step, shift))
+    return is_resent
+
+
+def _clock_step(times: np.ndarray) -> float | None:
+    """The step of which all the times are multiples: 0 if there is none, and None if they are too few to tell."""
+    times = times[:: len(times) // JUDGED_TIMES + 1]
+    times = np.unique(times[~np.isnan(times)])
+    if len(times) < FEWEST_CUT:
+        return None
+    return next((step for step in CLOCK_STEPS if not (times % step).any()), 0.0)
+
+
+def _digests(events: np.ndarray, step: float, shift: float) -> np.ndarray:
+    """Of each event without its id, and with its time in whole steps."""
+    steps = (events[:, TIME] + shift) // step
+    return pl.from_numpy(events[:, 2:], orient="row").with_columns(steps=steps).hash_rows().to_numpy()
+
+
 class Timeline(NamedTuple):
     """Events by entity, then by time, then as they came. Left out are copies, and rows without an entity or a time."""
 
@@ -122,8 +160,8 @@ class Timeline(NamedTuple):
     originals: np.ndarray  # and of the rows that they repeat
 
     @classmethod
-    def of(cls, events: np.ndarray, entity: int) -> "Timeline":
-        """`entity` is a column of `events`."""
+    def of(cls, events: np.ndarray, entity: int, slack: float = 0.0) -> "Timeline":
+        """`entity` is a column of `events`. A copy that has its original's id may be up to `slack` later."""
         order = np.flatnonzero(~np.isnan(events[:, entity] + events[:, TIME]))
         order = order[events[order, TIME].argsort(kind="stable")]
         keys = events[order, entity]
@@ -131,7 +169,7 @@ class Timeline(NamedTuple):
         order = order[by_entity]
         keys = keys[by_entity]
         n_earlier = group_positions(keys)
-        first = first_copies(events, order, np.minimum(n_earlier, DEPTH))
+        first = first_copies(events, order, np.minimum(n_earlier, DEPTH), slack)
         is_copy = first != np.arange(len(first))
         if not is_copy.any():
             return cls(order, n_earlier, order[:0], order[:0])
@@ -145,10 +183,21 @@ class Timeline(NamedTuple):
         starts = np.unique(places - self.n_earlier[places]).tolist()
         return [slice(start, stop) for start, stop in pairwise([*starts, len(self.rows)])]
 
-    def last_rows(self) -> np.ndarray:
-        """The `KEPT` last of each entity's `rows`."""
+    def since(self, start: int) -> "Timeline":
+        """Only the rows that the events from this position on are compared with, and those events themselves."""
+        is_wanted = self.rows >= start
+        if len(self.copies):
+            is_wanted |= np.isin(self.rows, self.originals[self.copies >= start])
+        places = np.arange(len(self.rows))
+        reach = np.where(is_wanted, places - np.minimum(self.n_earlier, DEPTH), len(places))
+        is_needed = np.minimum.accumulate(reach[::-1])[::-1] <= places  # some wanted row looks back this far
+        entities = np.cumsum(self.n_earlier == 0, dtype=np.float64)
+        return self._replace(rows=self.rows[is_needed], n_earlier=group_positions(entities[is_needed]))
+
+    def last_rows(self, n: int = KEPT) -> np.ndarray:
+        """The last `n` of each entity's `rows`."""
         is_kept = np.ones(len(self.rows), bool)
-        is_kept[:-KEPT] = self.n_earlier[KEPT:] < KEPT  # the row so many places on is another entity's
+        is_kept[:-n] = self.n_earlier[n:] < n  # the row so many places on is another entity's
         return self.rows[is_kept]
 
 

@@ -17,7 +17,7 @@ import polars as pl
 
 from rarefind.compute.blocks import run_blocks
 from rarefind.compute.memory import require_memory
-from rarefind.encoding.entities.events import TIME, Key, Moment, Timeline, read_events
+from rarefind.encoding.entities.events import KEPT, MINUTE, TIME, Key, Moment, Timeline, are_resent, read_events
 from rarefind.encoding.entities.measures import FEWEST_EARLIER, are_short, measured
 from rarefind.encoding.findings import MIN_COMPARED, MINORITY, Finding
 from rarefind.encoding.kinds.number import Number
@@ -81,12 +81,12 @@ class Standings:
     def extend(self, frame: pl.DataFrame, history: Any = None) -> pl.DataFrame:
         """The frame with its standing columns. One that has them already is left as it is.
 
-        The rows may come in any order. `history` has earlier rows, or the `tail` of them, and may overlap the frame.
+        The rows may come in any order. `history` has earlier rows, or the last of them, and may overlap the frame.
         Warns if history is plainly lacking. To say that there is none, give a table of no rows.
         """
         if set(self.names) <= set(frame.columns):
             return frame
-        return self.joined(frame, self._after(history, self.events(frame)))
+        return self.joined(frame, self.after(self._given(history), self.events(frame)))
 
     def extend_pieces(self, read: Callable[[], Iterable[pl.DataFrame]], history: Any = None) -> Iterator[pl.DataFrame]:
         """`extend` for a table that `read` yields in pieces. It is read twice, and only its events are held whole."""
@@ -94,30 +94,28 @@ class Standings:
         if not events:
             return
         ends = np.cumsum([len(piece) for piece in events])
-        values = self._after(history, np.concatenate(events))
+        values = self.after(self._given(history), np.concatenate(events))
         del events
         for frame, piece in zip_longest(read(), np.split(values, ends[:-1])):
             if frame is None or piece is None or len(frame) != len(piece):
                 raise InputError("the table changed while it was read, which entities need twice; score a copy of it")
             yield self.joined(frame, piece)
 
-    def tail(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The rows and columns that later rows can depend on, in their order: a bounded number for each entity."""
-        events = self.events(frame)
-        is_kept = np.zeros(len(frame), bool)
-        for entity in self.entities.values():
-            is_kept[Timeline.of(events, entity).last_rows()] = True
-        positions = {position for position in self._reader.positions(frame.columns) if position is not None}
-        return frame[:, sorted(positions)].filter(is_kept)
+    def are_last(self, events: np.ndarray, n: int = KEPT) -> np.ndarray:
+        """Whether each event is among the last `n` of one of its entities."""
+        is_kept = np.zeros(len(events), bool)
+        for entity in self.entities:
+            is_kept[self.timeline(events, entity).last_rows(n)] = True
+        return is_kept
 
     def recent(self, frame: pl.DataFrame, row: int, n: int = RECENT_ROWS) -> np.ndarray:
         """The positions of the last `n` rows before this one, oldest first, by the first of the entity columns."""
-        name, entity = next(iter(self.entities.items()))
-        ids = frame[find_columns(name, frame.columns)[0]]
+        entity = next(iter(self.entities))
+        ids = frame[find_columns(entity, frame.columns)[0]]
         own = (ids == ids.slice(row, 1)).arg_true().to_numpy().astype(np.intp)
         if not len(own):
             return own
-        timeline = Timeline.of(self.events(frame[own]), entity)
+        timeline = self.timeline(self.events(frame[own]), entity)
         originals = np.arange(len(own))
         originals[timeline.copies] = timeline.originals
         place = np.flatnonzero(timeline.rows == originals[own.searchsorted(row)]).max(initial=0)
@@ -129,9 +127,22 @@ class Standings:
         require_memory(8 * width * len(frame), f"The history of {len(frame):,} rows")
         return read_events(self._reader, frame)
 
-    def measure(self, events: np.ndarray, entity: str) -> tuple[np.ndarray, Timeline]:
-        """The events' standings for one entity column, of shape (n_events, n_its_columns), and their timeline."""
-        timeline = Timeline.of(events, self.entities[entity])
+    def timeline(self, events: np.ndarray, entity: str) -> Timeline:
+        """A row that comes again through a spreadsheet has lost its seconds, and is still a copy."""
+        return Timeline.of(events, self.entities[entity], slack=MINUTE if self._is_dated else 0.0)
+
+    def are_among(self, events: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Whether each event is among the others too, with or without its seconds."""
+        return are_resent(events, others) if self._is_dated else np.zeros(len(events), bool)
+
+    def measure(self, events: np.ndarray, entity: str, start: int = 0) -> tuple[np.ndarray, Timeline]:
+        """The events' standings for one entity column, of shape (n_events, n_its_columns), and their timeline.
+
+        The events before `start` are only history: their standings mean nothing, and the timeline may leave them out.
+        """
+        timeline = self.timeline(events, entity)
+        if start:
+            timeline = timeline.since(start)
         columns = [column for column in self.columns if column.entity == entity]
         values = np.full((len(events), len(columns)), np.nan, np.float32)
         blocks = timeline.blocks()
@@ -178,24 +189,29 @@ class Standings:
                 findings.append(Finding(source.name, "empty", message, is_broken=True))
         return findings
 
-    def _after(self, history: Any, events: np.ndarray) -> np.ndarray:
-        """The standings of the events, with a column for each of `columns`."""
-        earlier = events[:0] if history is None else self.history_events(history)
+    def after(self, history: np.ndarray | None, events: np.ndarray) -> np.ndarray:
+        """The standings of the events, given those of a history, with a column for each of `columns`."""
+        earlier = events[:0] if history is None else history
         is_said_to_be_first = history is not None and not len(earlier)
         if len(earlier):
             is_needed = np.zeros(len(earlier), bool)
             for key in self.entities.values():
                 is_needed |= pl.Series(earlier[:, key]).is_in(pl.Series(events[:, key]).implode()).to_numpy()
-            earlier = earlier[is_needed]
+            is_needed &= ~self.are_among(earlier, events)
+            if not is_needed.all():
+                earlier = earlier[is_needed]
         both = np.concatenate([earlier, events]) if len(earlier) else events
         found: list[np.ndarray] = []
         for entity in self.entities:
-            values, timeline = self.measure(both, entity)
+            values, timeline = self.measure(both, entity, start=len(earlier))
             if not found and len(events) and not is_said_to_be_first:
                 share = are_short(timeline, len(both))[len(earlier) :].mean()
                 self._warn_if_history_lacks(events, share, is_given=history is not None)
             found.append(values[len(earlier) :])
         return np.hstack(found)
+
+    def _given(self, history: Any) -> np.ndarray | None:
+        return None if history is None else self.history_events(history)
 
     def _warn_if_history_lacks(self, events: np.ndarray, share: float, *, is_given: bool) -> None:
         """Rows that start later than the fitted table did have a past, whether or not it shows in their number."""
@@ -215,6 +231,10 @@ class Standings:
         else:
             return
         warnings.warn(message, stacklevel=2)
+
+    @property
+    def _is_dated(self) -> bool:
+        return isinstance(self.sources[TIME], Moment)
 
     @cached_property
     def _reader(self) -> ColumnReader:
