@@ -64,6 +64,14 @@ def test_other_rows_do_not_matter():
         assert row_keys(pl.DataFrame({"x": column})).to_list()[:2] == keys
 
 
+def test_blocks_of_rows_and_joined_columns_do_not_matter(monkeypatch):
+    frame = mixed_table().with_columns(huge=2**60, unpaid=pl.when("paid").then(False))
+    expected = row_keys(frame)
+    monkeypatch.setattr("rarefind.frames.keys.BLOCK_ROWS", len(frame) // 3 + 1)
+    monkeypatch.setattr("rarefind.frames.keys.JOINED_CELLS", 1)
+    assert row_keys(frame).equals(expected)
+
+
 @pytest.mark.parametrize("writer", ["write_csv", "write_parquet", "write_ndjson", "write_excel"])
 @pytest.mark.parametrize("text", [(), ("items", "placed", "paid", "amount")])
 def test_file_formats_and_columns_kept_as_text_do_not_matter(tmp_path, writer, text):

@@ -1,11 +1,13 @@
 """Name each row by its cells. Project files store these keys, so the recipe must never change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rarefind.compute.blocks import map_blocks
+from rarefind.compute.blocks import run_blocks
 from rarefind.frames.convert import plain_name
 from rarefind.frames.gaps import GAP_WORDS, blanked, distinct_if_few, without
 from rarefind.frames.mixing import mix, number_bits
@@ -14,7 +16,8 @@ from rarefind.frames.sparse import feature_names, is_sparse, row_blocks
 from rarefind.frames.text import as_text
 
 BLOCK_ITEMS = 2**16  # letters or entries at a time, whose words then stay in the processor's cache
-COLUMN_BLOCKS = 8  # each holds a digest for every row, so more would cost memory
+BLOCK_ROWS = 2**17  # for one thread at a time; fewer repeat the work on a column's few distinct cells too often
+JOINED_CELLS = 2**15  # short columns are digested end to end up to this, since the calls cost more than their cells
 
 _TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]{8,18})?$"
@@ -32,24 +35,51 @@ def row_keys(frame: pl.DataFrame) -> pl.Series:
     >>> row_keys(pl.DataFrame({"a": [1], "b": ["x"]}))[0] == row_keys(pl.DataFrame({"B": ["x"], "a": [1.0]}))[0]
     True
     """
-    digests = np.zeros(len(frame), np.uint64)
-    block_size = frame.width // COLUMN_BLOCKS + 1
-    for _, part in map_blocks(_digest_columns, frame, n_items=frame.width, block_size=block_size, local=True):
-        digests += part
-    digits = np.frombuffer(mix(digests).astype(">u8").tobytes().hex().encode(), "S16")
-    return ("r" + pl.Series(digits, dtype=pl.Binary).cast(pl.String)).alias("key")
+    return as_keys(row_digests(frame))
 
 
-def _digest_columns(frame: pl.DataFrame, start: int, stop: int) -> np.ndarray:
+def row_digests(frame: pl.DataFrame) -> np.ndarray:
+    """The numbers that `row_keys` spells out. They take a quarter of the keys' memory."""
     digests = np.zeros(len(frame), np.uint64)
-    columns = frame[:, start:stop]
-    names = _text_bits(pl.Series(list(map(plain_name, columns.columns)), dtype=pl.String))
-    for column, name in zip(columns, names, strict=True):
-        bits = cell_bits(column)
-        filled = bits != _GAP
-        bits ^= name
-        np.add(digests, mix(bits), out=digests, where=True if filled.all() else filled)
+    names = _text_bits(pl.Series(list(map(plain_name, frame.columns)), dtype=pl.String))
+    run_blocks(_digest_rows, frame, names, digests, n_items=len(frame), block_size=BLOCK_ROWS)
     return digests
+
+
+def as_keys(digests: np.ndarray) -> pl.Series:
+    keys = pl.Series("key", dtype=pl.String)
+    for start in range(0, len(digests), BLOCK_ROWS):
+        digits = digests[start : start + BLOCK_ROWS].astype(">u8").tobytes().hex("r", bytes_per_sep=8)
+        keys.append(pl.read_lines(b"r" + digits.encode().replace(b"r", b"\nr")).to_series())
+    return keys
+
+
+def _digest_rows(frame: pl.DataFrame, names: np.ndarray, digests: np.ndarray, start: int, stop: int) -> None:
+    """Each row's digest is the sum of its filled cells, each mixed with its column's name, and mixed once more."""
+    sums = digests[start:stop]
+    for positions, cells in _joined_columns(frame[start:stop]):
+        bits = cell_bits(cells).reshape(len(positions), -1)
+        is_filled = bits != _GAP
+        bits ^= names[positions, np.newaxis]
+        mix(bits)
+        if not is_filled.all():
+            bits *= is_filled
+        for column_bits in bits:
+            sums += column_bits
+    mix(sums)
+
+
+def _joined_columns(frame: pl.DataFrame) -> Iterator[tuple[list[int], pl.Series]]:
+    """Columns of one type end to end, with their positions."""
+    columns = frame.get_columns()
+    positions_by_type: dict[pl.DataType, list[int]] = {}
+    for position, dtype in enumerate(frame.dtypes):
+        positions_by_type.setdefault(dtype, []).append(position)
+    n_joined = max(1, JOINED_CELLS // len(frame))
+    for alike in positions_by_type.values():
+        for first in range(0, len(alike), n_joined):
+            positions = alike[first : first + n_joined]
+            yield positions, pl.concat([columns[position] for position in positions], rechunk=True)
 
 
 def cell_bits(column: pl.Series) -> np.ndarray:
@@ -61,8 +91,10 @@ def cell_bits(column: pl.Series) -> np.ndarray:
     elif column.dtype == pl.Time:
         column = column.to_physical() // 1000
     dtype = column.dtype
-    if dtype == pl.Float64 or (dtype.is_integer() and not (column.cast(pl.Float64).abs() >= EXACT_INTEGERS).any()):
+    if dtype == pl.Float64 or (dtype.is_integer() and _are_exact_as_floats(column)):
         return number_bits(column.cast(pl.Float64).to_numpy())
+    if dtype == pl.Boolean:
+        return _truth_bits().take(column.cast(pl.UInt8).fill_null(2).to_numpy())
     if dtype == pl.Datetime:
         column = column.dt.replace_time_zone(None)
     if dtype in (pl.Date, pl.Datetime):
@@ -73,10 +105,21 @@ def cell_bits(column: pl.Series) -> np.ndarray:
         return _sparse_bits(column)
     text = as_text(column)
     distinct = distinct_if_few(text)
-    bits = _written_bits(distinct)
     if distinct is text:
-        return bits
-    return text.replace_strict(distinct, bits, return_dtype=pl.UInt64).to_numpy(writable=True)
+        return _written_bits(text)
+    words = distinct.drop_nulls()
+    codes = text.cast(pl.Enum(words)).to_physical().cast(pl.UInt32).fill_null(len(words))
+    return np.append(_written_bits(words), _GAP).take(codes.to_numpy())
+
+
+def _are_exact_as_floats(integers: pl.Series) -> bool:
+    ends: list[Any] = [integers.min(), integers.max()]
+    return all(end is None or abs(end) < EXACT_INTEGERS for end in ends)
+
+
+@cache
+def _truth_bits() -> np.ndarray:
+    return _text_bits(pl.Series(["false", "true", None]))
 
 
 def _written_bits(text: pl.Series) -> np.ndarray:
