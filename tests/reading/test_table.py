@@ -16,6 +16,7 @@ from polars.testing import assert_frame_equal
 
 from rarefind.encoding.encoder import Encoder
 from rarefind.errors import InputError
+from rarefind.reading import splitting
 from rarefind.reading import table as reading
 from rarefind.reading.table import load_table, read_batches, read_table
 
@@ -311,6 +312,35 @@ def test_late_surprises(saved, monkeypatch):
         list(read_batches(long_file(saved, "31/01/2024", "01/31/2024"), batch_bytes=1))
     late_accent = b"n,x\n" + b"1,plain\n" * 200_000 + "2,café\n".encode("cp1252")
     assert load_table(saved(late_accent)).frame["x"][-1] == "café"
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "expected"),
+    [
+        ("2024-01-31T09:30:00.250", "2024-01-31T09:30:00.5", dt.datetime(2024, 1, 31, 9, 30, 0, 500_000)),
+        ("2024-01-31", "1 Feb 2024", dt.date(2024, 2, 1)),
+        ("2024-01-31", "NA", None),
+        ("2024-01-31", 45_323, dt.date(2024, 2, 1)),
+        ("TRUE", "FALSE", False),
+        ("true", "no", False),
+        ("true", 0, False),
+    ],
+)
+def test_dates_and_truths_may_change_their_spelling_late(saved, monkeypatch, usual, last, expected):
+    monkeypatch.setattr(reading, "CHUNK_BYTES", 1)
+    lines = "".join(json.dumps({"x": cell}) + "\n" for cell in [usual] * 20 + [last])
+    for path in (saved("n,x\n" + f"1,{usual}\n" * 200 + f"1,{last}\n"), saved(lines, "table.jsonl")):
+        column = read_table(path)["x"]
+        assert column[-1] == expected
+        assert column.null_count() == (expected is None)
+
+
+def test_zeros_in_front_are_seen_anywhere_in_a_long_block(saved, monkeypatch):
+    monkeypatch.setattr(reading, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(splitting, "SCANNED_BYTES", 2)
+    for last in ("09:30,007", "9:30,007", "9:30, 007"):
+        path = saved("at,x\n" + "2024-01-31 09:30,1\n" * 300 + f"2024-01-31 {last}\n")
+        assert read_table(path)["x"][-1] == "007"
 
 
 def test_batches_take_their_kinds_from_an_encoder(saved):

@@ -13,11 +13,12 @@ from rarefind.frames.formats import NO_UNIT, UNKNOWN, AmbiguousCell, Format, Typ
 from rarefind.frames.gaps import distinct_if_few, without_nan
 from rarefind.frames.name_patterns import DATE_NAME
 from rarefind.frames.parsing import clean_text, type_column
+from rarefind.frames.text import as_text
 from rarefind.frames.writing import unguarded
 from rarefind.frames.zones import as_iso_text, join_zone
 from rarefind.limits import MAX_CELL_BYTES
 from rarefind.reading.notes import Notes
-from rarefind.reading.plain_numbers import cast_all, plain_numbers
+from rarefind.reading.plain_cells import cast_all, likely_plain_kind, plain_numbers, plain_values
 
 CELLS_PER_BLOCK = 2**18  # of text to clean; fewer are not worth a thread
 PROBED_CELLS = 100  # if these are all words for a gap, a column's kind is left for a later chunk to show
@@ -64,6 +65,23 @@ class Schema:
         for name, values in found.items():
             self._remember_plain(columns[name], values)
         return pl.DataFrame(list((columns | found).values()))
+
+    def with_plain_dates_and_truths(self, chunk: pl.DataFrame, leaving: Container[str], is_first: bool) -> pl.DataFrame:
+        """The same for ISO dates and for true and false. The first chunk shows which columns hold them."""
+        columns = chunk.get_columns()
+        for position, column in enumerate(columns):
+            name = column.name
+            kind = self.formats.get(name, UNKNOWN).kind
+            if is_first and not kind and name not in leaving and column.dtype == pl.String:
+                kind = likely_plain_kind(column)
+            if kind not in ("date", "boolean"):
+                continue
+            columns[position] = as_text(column)  # in JSON, a later chunk may have another type
+            if (values := plain_values(columns[position], kind)) is not None:
+                columns[position] = values
+                date_order = self.given.date_order if kind == "date" else ""
+                self.formats[name] = Format(kind, date_order=date_order, format1=self.given.format1)
+        return pl.DataFrame(columns)
 
     def _may_be_plain(self, name: str) -> bool:
         known = self.formats.get(name, UNKNOWN)

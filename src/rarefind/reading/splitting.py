@@ -28,8 +28,10 @@ if TYPE_CHECKING:
 
 QUOTE = ord('"')
 SPACE = ord(" ")
+ZERO = ord("0")
 CR = ord("\r")
 LF = ord("\n")
+SCANNED_BYTES = 2**17  # at a time; the masks then stay in the processor's cache, which is five times as fast
 BROKEN_QUOTE = 'a quoted cell is not closed where it should be; close it, and write a quote inside it as ""'
 
 
@@ -127,8 +129,15 @@ class Splitter:
 
     def _has_padded_digits(self, data: bytes) -> bool:
         """Whether any cell starts like 007, which as an integer would lose its zeros."""
-        text = pl.Series([data]).cast(pl.String)
-        return text.str.contains(rf'[\x{ord(self.separator):02x}\r\n" ]0[0-9]').any()
+        codes = np.frombuffer(data, np.uint8)
+        for start in range(0, len(codes), SCANNED_BYTES):
+            part = codes[start : start + SCANNED_BYTES + 2]
+            may_start = (part[:-2] == ord(self.separator)) | (part[:-2] <= QUOTE)  # also a line end or a space
+            edges = start + np.flatnonzero(may_start & (part[1:-1] == ZERO) & _is_digit(part[2:]))
+            is_inside_cell = (codes[edges] == SPACE) & _is_digit(codes[edges - 1])  # as in 2024-01-31 09:30
+            if len(edges) and (self.separator == " " or not is_inside_cell.all()):
+                return True
+        return False
 
     def _has_full_rows(self, frame: pl.DataFrame, codes: np.ndarray, quotes: np.ndarray) -> bool:
         """polars refuses a long row, so no row is short if the separators outside quotes add up."""
@@ -216,6 +225,10 @@ class Splitter:
 def lines_of(text: bytes) -> list[str]:
     """With their ends. A byte that is not UTF-8 becomes a lone surrogate."""
     return io.StringIO(text.decode(errors="surrogateescape"), newline="").readlines()
+
+
+def _is_digit(codes: np.ndarray) -> np.ndarray:
+    return codes - ZERO < 10  # lower codes wrap around
 
 
 def _single_spaced(text: bytes) -> bytes:

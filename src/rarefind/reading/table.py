@@ -29,6 +29,7 @@ from rarefind.reading.source import ReadRequest, Source
 from rarefind.reading.sources import open_source
 
 CHUNK_BYTES = 2**21  # as text, a cell takes 16 bytes or more, so a chunk grows up to eightfold
+CHECKED_CHUNKS = 8  # between two looks at the free memory, each of which takes a tenth of a chunk's time
 GAP_BYTES = 8  # for each cell that is added to a chunk that lacks a column
 
 
@@ -42,7 +43,7 @@ class TypedTable(Table):
 
     formats: dict[str, Format]  # of the columns that were text
     unparsed: dict[str, pl.DataFrame]  # by column, the `row` and `text` of the cells that became gaps
-    written: dict[str, pl.Series]  # the text of typed columns other than plain numbers, unless the table is huge
+    written: dict[str, pl.Series]  # the text of typed columns that a program would write otherwise, if not too many
 
 
 def read_table(
@@ -241,23 +242,25 @@ def _without_midnights(column: pl.Series) -> pl.Series:
 
 
 def _gather(source: Source, text: list[str]) -> tuple[pl.DataFrame, Schema]:
-    """All rows. Plain numbers are typed on the way, so that their text is never held at once.
+    """All rows. Plain numbers, dates and truths are typed on the way, so that their text is never held at once.
 
     If such a column turns out to hold something else, its text is needed after all, and the file is read again.
     """
     not_plain: set[str] = set()
     while True:
         schema = _new_schema(source)
-        chunks = []
+        chunks: list[pl.DataFrame] = []
         typed_early: set[str] = set()
         for chunk in source.chunks(ReadRequest(CHUNK_BYTES, schema.notes, number_types=schema.number_types)):
             _keep_as_written(schema, find_columns(text, chunk.columns))
             was_text = _text_columns(chunk)
             chunk = schema.with_plain_numbers(chunk, leaving=not_plain)
+            chunk = schema.with_plain_dates_and_truths(chunk, leaving=not_plain, is_first=not chunks)
             not_plain |= _text_columns(chunk)
             typed_early |= was_text - not_plain
             chunks.append(chunk)
-            _require_room(chunks)
+            if len(chunks) % CHECKED_CHUNKS == 0:
+                _require_room(chunks)
         if not typed_early & not_plain:
             return _joined(chunks), schema
 

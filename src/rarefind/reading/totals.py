@@ -27,6 +27,7 @@ FEWEST_UNMARKED = 6  # rows to add up for a row with neither name nor gap; 1, 2,
 
 _TOTAL = r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|suma|somme|gesamt[a-z]*)"
 _HAS_TOTAL = rf"\b{_TOTAL}\b|summe\b|ergebnis\b"
+_STEM_OF_TOTAL = "(?i-u)tota|sum|somme|gesamt|ergebnis"  # a search for mere letters is ten times as fast
 _NAMED_TOTAL = f"(?i-u){_HAS_TOTAL}"  # for polars, which is far faster with ASCII word boundaries
 _BARE_TOTAL = re.compile(rf"(?i){_TOTAL}:?")
 _DATE = re.compile(r"\d[-/:]\d")
@@ -75,7 +76,7 @@ def _named_rows(chunk: pl.DataFrame) -> set[int]:
     for column in chunk[:, :LABEL_COLUMNS]:
         if column.dtype != pl.String:
             continue
-        if column.str.join("\n").str.contains(_NAMED_TOTAL).any():  # one search is faster
+        if column.str.join("\n").str.contains(_STEM_OF_TOTAL).any():  # one search is faster
             named.update(column.str.contains(_NAMED_TOTAL).arg_true())
         if not column.has_nulls():
             break  # a name stands in the first cell that is filled

@@ -1,7 +1,7 @@
-"""Find the columns of a chunk that hold only plain numbers, and type them at once.
+"""Find the columns of a chunk that hold only plain numbers, ISO dates or truths, and type them at once.
 
-`type_column` would find the same values. Here each step takes all columns together, and a file's numbers are never
-held as text. docs/cells.md has what that saves.
+`type_column` would find the same values. Here a file's cells are never all held as text, which takes twice to five
+times the memory of their values.
 """
 
 from collections.abc import Iterable
@@ -10,12 +10,15 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from rarefind.frames.dates import read_iso
+from rarefind.frames.gaps import without
 from rarefind.frames.name_patterns import CODE_NAME
 from rarefind.frames.numbers import shows_point
 
 FIRST_CELLS = 16  # of each column, which rule out nearly all text before a whole column is cast
 
 _USUAL_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "NaN", "nan", "?"]
+_TRUTHS = {"true": "false", "True": "False", "TRUE": "FALSE"}
 
 
 def plain_numbers(text: pl.DataFrame) -> dict[str, pl.Series]:
@@ -41,6 +44,31 @@ def plain_numbers(text: pl.DataFrame) -> dict[str, pl.Series]:
         if not CODE_NAME.search(name) and (starts_with_point[name] or shows_point(text[name]).any()):
             found[name] = values
     return found
+
+
+def likely_plain_kind(text: pl.Series) -> str:
+    """The kind "date" or "boolean" if the first value is written as a program writes those, and else none."""
+    first = next((cell for cell in text.head(FIRST_CELLS).to_list() if cell and cell not in _USUAL_GAPS), "")
+    if first in _TRUTHS or first in _TRUTHS.values():
+        return "boolean"
+    return "date" if first[:4].isdecimal() and first[4:5] == "-" else ""
+
+
+def plain_values(text: pl.Series, kind: str) -> pl.Series | None:
+    """The dates or truths, if every cell is one as a program writes it, or is a usual word for a gap."""
+    read = read_iso if kind == "date" else _read_truths
+    values = read(text)
+    if values is None:
+        return read(without(text, text.is_in(_USUAL_GAPS)))
+    return values
+
+
+def _read_truths(text: pl.Series) -> pl.Series | None:
+    for true, false in _TRUTHS.items():
+        values = text == true
+        if (values | (text == false)).all():
+            return values
+    return None
 
 
 def cast_all(columns: Iterable[pl.Series], dtype: type[pl.DataType]) -> dict[str, pl.Series]:
