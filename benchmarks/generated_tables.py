@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 import rarefind
+from benchmarks.generated_logs import made_up_words
 
 PLANTED_CLASSES = 6
 PLANTED_CLASS_ROWS = 50
@@ -27,6 +28,13 @@ def mostly_missing(rng, n_rows):
 def mostly_duplicates(rng, n_rows):
     n_distinct = max(400, n_rows // 100)
     return numbers(rng, n_distinct, 10)[rng.zipf(1.1, n_rows) % n_distinct]
+
+
+def prose(rng, n_rows):
+    """Texts of 5 to 30 words, whose frequencies follow Zipf's law."""
+    words = made_up_words(rng, 5000, 3).to_numpy()
+    texts = [" ".join(words[rng.zipf(1.2, length) % len(words)]) for length in rng.integers(5, 31, n_rows)]
+    return pl.DataFrame({"text": texts})
 
 
 def orders(rng, n_rows):

@@ -111,11 +111,11 @@ def run_command(*arguments):
     return Cost(wall_seconds, processor_seconds, gigabytes(max_rss))
 
 
-def tell_labels(table, labels):
+def tell_labels(table, labels, *options):
     """Record `{row: label}` in the project of a table's file."""
     sheet = table.with_name("labels.csv")
     pl.DataFrame({"row": [int(row) + 1 for row in labels], "label": list(labels.values())}).write_csv(sheet)
-    return run_command("tell", table, "--from", sheet)
+    return run_command("tell", table, "--from", sheet, *options)
 
 
 @contextmanager

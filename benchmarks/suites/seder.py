@@ -154,13 +154,19 @@ def direct_log_scores(model, X, counts, rows):
         yield exponents.max() + np.log(np.linalg.norm(gradient)) - np.log(np.sqrt(2 * np.pi) * widths).sum()
 
 
+def blas_seconds(model, X, counts, timer):
+    """The peer's time for the scores of a fitted SEDER, on the columns that vary."""
+    queries, centers, _ = kernel_units(model, X)
+    varies = np.ptp(X, axis=0) > 0
+    timed = queries[:PEER_QUERIES, varies]
+    return timer(blocked_gradients, timed, centers[:, varies], counts) * len(X) / len(timed)
+
+
 def speed_figures(values, bandwidth):
     X, counts = np.unique(values, axis=0, return_counts=True)
     model = rarefind.SEDER(bandwidth)
     ours = cpu_seconds(partial(model.fit, X, sample_weight=counts))
-    queries, centers, _ = kernel_units(model, X)
-    timed = queries[:PEER_QUERIES]
-    peer = cpu_seconds(blocked_gradients, timed, centers, counts) * len(X) / len(timed)
+    peer = blas_seconds(model, X, counts, cpu_seconds)
     top = np.argsort(-model.log_scores_)[:N_CHECKED]
     rows = np.union1d(top, np.random.default_rng(0).choice(len(X), N_CHECKED))
     error = np.abs(model.log_scores_[rows] - list(direct_log_scores(model, X, counts, rows))).max()
