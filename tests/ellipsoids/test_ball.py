@@ -2,6 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -72,8 +73,22 @@ def test_kernel_ball_is_the_one_class_svm(kind, n, d, mu, gamma):
     assert_allclose(ball.decision_function(new), 2 * mu / n * svm.decision_function(new), atol=1e-6)
 
 
+@pytest.mark.parametrize(("kind", "n_columns", "gamma"), [("smooth", 2, 5.0), ("lattice", 70, 0.03)])
+def test_a_ball_with_hundreds_of_rows_on_its_boundary_is_optimal(kind, n_columns, gamma):
+    X = rows_of(kind, np.random.default_rng(0), 1000, n_columns)
+    ball = MinimumEnclosingBall(kernel="rbf", gamma=gamma).fit(X)
+    alpha = np.bincount(ball.support_, ball.dual_coef_, minlength=len(X))
+    gram = np.exp(-gamma * cdist(X, X, "sqeuclidean"))
+    excess = 1 - 2 * gram @ alpha + alpha @ gram @ alpha - ball.radius_**2
+    may_gain = alpha < ball.mu / len(X)
+    assert np.count_nonzero(may_gain & (alpha > 0)) > 256
+    assert alpha.sum() == pytest.approx(1, abs=1e-12)
+    assert excess[may_gain].max() < ball.tol
+    assert excess[alpha > 0].min() > -ball.tol
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e9)])
+@pytest.mark.parametrize(("scale", "shift"), [(1e-140, 0), (1e140, 0), (1, 1e9)])
 def test_one_row_in_mu_is_outside_in_any_units(kernel, scale, shift):
     X = np.random.default_rng(0).normal(size=(500, 3))
     expected = MinimumEnclosingBall(kernel=kernel).fit_predict(X)

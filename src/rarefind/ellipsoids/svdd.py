@@ -10,22 +10,22 @@ A row's `reach` is its squared distance from the centre, less the centre's own s
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
 
-from rarefind.compute.blocks import map_blocks
-from rarefind.kernels.centers import add_gaussians
+from rarefind.compute.blocks import map_blocks, run_blocks
+from rarefind.kernels.gram import GROUP, add_gaussians, fill_sq_distances
 from rarefind.kernels.simd.jit import read_only
-from rarefind.kernels.simd.lanes import WIDTH
-from rarefind.kernels.smo import shift_weights
+from rarefind.kernels.simd.lanes import WIDTH, aligned_empty
+from rarefind.kernels.smo import MOST_POINTS, shift_weights
 from rarefind.kernels.tiles import as_tiles
 
-WORKING_SET = 256  # rows at first; it grows to hold all those on the boundary,
-LARGEST_WORKING_SET = 2048  # up to this, at which its distances take 32 MB
+WORKING_SET = 256  # rows at first; it grows up to `MOST_POINTS`,
+GROWTH = 3  # to this many times the rows on the boundary, since each round costs a pass over the table
 MAX_ROUNDS = 2000  # only a guard against a tolerance that rounding does not allow
 STEPS_PER_POINT = 40  # in one round; it does not pay to finish a working set that is about to change
 ROUND_GAIN = 1000  # for the same reason, a round need only narrow the violation by this factor
 LEAST_SCALE = 1e-3  # of the rows' squared norms: the tolerance is relative to this where R² is even less
-BLOCK_WORK = 2**24  # rows × centres × features: some milliseconds
+BLOCK_WORK = 2**26  # rows × centres × features: two milliseconds, and less would not pay for starting a thread
+EXP_WORK = 12  # an exponential costs as much as this many features
 
 
 class Ball(NamedTuple):
@@ -44,18 +44,23 @@ def gaussian_sums(
     tiles = as_tiles(centers, np.float64)
     tile_weights = np.pad(weights, (0, -len(weights) % WIDTH)).reshape(-1, WIDTH)
     shared = read_only(X, np.float64), tiles, tile_weights, gamma
-    block_size = BLOCK_WORK // tiles.size + 1
+    block_size = _block_size(tiles)
     sums = np.empty(len(X))
     for rows, block in map_blocks(_sum_block, *shared, n_items=len(X), block_size=block_size, local=local):
         sums[rows] = block
     return sums
 
 
+def _block_size(tiles: np.ndarray) -> int:
+    work_per_row = len(tiles) * WIDTH * (tiles.shape[1] + EXP_WORK)
+    return GROUP * (BLOCK_WORK // (GROUP * work_per_row) + 1)
+
+
 def _sum_block(
     X: np.ndarray, tiles: np.ndarray, weights: np.ndarray, gamma: float, start: int, stop: int
 ) -> np.ndarray:
-    sums = np.empty(stop - start)
-    add_gaussians(X[start:stop], tiles, weights, gamma, sums)
+    sums = np.zeros(stop - start)
+    add_gaussians(X[start:stop], tiles, weights, gamma, aligned_empty((GROUP, WIDTH), np.float64), sums)
     return sums
 
 
@@ -90,15 +95,19 @@ def solve_ball(X: np.ndarray, mu: float, gamma: float | None, tolerance: float) 
         growing = growing[reach[growing] > inner]
         shrinking = shrinking[reach[shrinking] < outer]
         free = shrinking[alpha[shrinking] < upper]
-        size = min(max(size, 3 * len(free) // 2), LARGEST_WORKING_SET)
+        size = min(max(size, GROWTH * len(free)), MOST_POINTS)
         working = np.union1d(_lowest(growing, -reach, size // 2), _lowest(shrinking, reach, size // 2))
-        if len(free) < size:
-            working = np.union1d(working, free)
+        with_free = np.union1d(working, free)
+        if len(with_free) <= MOST_POINTS:
+            working = with_free
 
-        between = _sq_distances_among(X[working], gamma)
+        # The kernel works in units of the violation, where float32 is precise enough.
+        violation = outer - inner
+        between = _sq_distances_among(X[working], gamma, scale=1 / violation)
+        heights = (reach[working] - inner) / violation
         weights = alpha[working]
-        goal = float(max(slack / 2, (outer - inner) / ROUND_GAIN))
-        n_iter += shift_weights(between, weights, reach[working], upper, goal, STEPS_PER_POINT * len(working))
+        goal = float(max(slack / (2 * violation), 1 / ROUND_GAIN))
+        n_iter += shift_weights(between, weights, heights, upper, goal, STEPS_PER_POINT * len(working))
         changes = weights - alpha[working]
         moved = np.flatnonzero(changes)
         if len(moved) == 0:
@@ -125,11 +134,20 @@ def _inner_products(X: np.ndarray, rows: np.ndarray, weights: np.ndarray, gamma:
     return gaussian_sums(X, X[rows], weights, gamma, local=True)
 
 
-def _sq_distances_among(rows: np.ndarray, gamma: float | None) -> np.ndarray:
-    sq_distances = pdist(rows, "sqeuclidean")
-    if gamma is not None:
-        sq_distances = -2 * np.expm1(-gamma * sq_distances)
-    return squareform(sq_distances)
+def _sq_distances_among(rows: np.ndarray, gamma: float | None, *, scale: float) -> np.ndarray:
+    """In float32, with each row padded to whole tiles."""
+    tiles = as_tiles(rows, np.float64)
+    result = aligned_empty((len(rows), len(tiles), WIDTH), np.float32)
+    shared = rows, tiles, gamma or 0.0, scale, result
+    run_blocks(_fill_block, *shared, n_items=len(rows), block_size=_block_size(tiles))
+    return result.reshape(len(rows), -1)
+
+
+def _fill_block(
+    rows: np.ndarray, tiles: np.ndarray, gamma: float, scale: float, result: np.ndarray, start: int, stop: int
+) -> None:
+    scratch = aligned_empty((GROUP, WIDTH), np.float64)
+    fill_sq_distances(rows[start:stop], tiles, gamma, scale, scratch, result[start:stop])
 
 
 def _lowest(rows: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

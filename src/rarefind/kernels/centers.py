@@ -5,20 +5,9 @@ from typing import Any
 import numpy as np
 
 from rarefind.kernels.simd.jit import bare_kernel, inner_kernel
-from rarefind.kernels.simd.lanes import (
-    WIDTH,
-    at_most,
-    clamp,
-    exp2,
-    load,
-    pop_lane,
-    smallest,
-    spread,
-    total,
-)
+from rarefind.kernels.simd.lanes import WIDTH, at_most, load, pop_lane, smallest, spread
 
 FEATURES_BETWEEN_CHECKS = 8  # a check costs about what one feature does
-LEAST_EXPONENT = -900.0  # `exp2` must give a normal number, and still one when it is weighted
 
 
 @inner_kernel
@@ -87,15 +76,3 @@ def measure_in_own_metric(
                 along += (row[f] - center[f]) * direction[f]
             sq_distance += along * along
         sq_distances[i] = sq_distance if sq_distance < np.inf else np.inf  # overflow can also give NaN
-
-
-@bare_kernel
-def add_gaussians(rows: np.ndarray, tiles: np.ndarray, weights: np.ndarray, gamma: float, sums: np.ndarray) -> None:
-    """Σ weight · exp(−gamma · squared distance) for each row. `weights` has a row for each tile."""
-    to_base_2 = -gamma / np.log(2.0)
-    for i in range(len(rows)):
-        terms = spread(0.0)
-        for t in range(len(tiles)):
-            exponents = _sq_distances(tiles[t], rows[i], np.inf) * to_base_2
-            terms = terms + exp2(clamp(exponents, LEAST_EXPONENT, 0.0)) * load(weights, t)
-        sums[i] = total(terms)
