@@ -199,22 +199,20 @@ def _sum_tile(
         scratch[np.uint64(2 * n_varying), lane] = weight if lane < count else 0.0
     store(state, TILE_SUM, spread(0.0))
     store(state, TILE_NEAREST, spread(FAR))
-    # Three short loops overlap one query with the next far better than one long loop does.
+    # Short loops overlap one query with the next far better than one long loop does.
     terms = scratch[-WIDTH:]
+    _fill_sq_distances(scratch, n_varying, waiting, terms)
     reached = 0
     while waiting:
         query, waiting = pop_lane(waiting)
-        sq_dist = spread(scratch.dtype.type(0))
-        for j in range(n_varying):
-            offset = load(scratch, 2 * j) - scratch[np.uint64(2 * j + 1), query]
-            sq_dist = sq_dist + offset * offset
+        sq_dist = load(terms, query)
         nearest = smallest(sq_dist)
         fixed = walk.fixed[top, query]
         if gradient and nearest + fixed == 0:
             # A centre right under the query has no gradient, and must not set the scale for those that do.
             sq_dist = replace_zeros(sq_dist, np.inf)
             nearest = smallest(sq_dist)
-        store(terms, query, sq_dist)
+            store(terms, query, sq_dist)
         within = ((nearest + fixed) * BOX_SLACK <= walk.limits[0, query]) & (nearest < np.inf)
         state[TILE_NEAREST, query] = nearest if within else FAR
         reached |= np.int64(within) << query
@@ -232,6 +230,30 @@ def _sum_tile(
             for j in range(n_varying):
                 sums.tile_pulls[j, query] = dot(load(scratch, 2 * j), row)
     return reached != 0
+
+
+@inner_kernel
+def _fill_sq_distances(scratch: np.ndarray, n_varying: int, waiting: int, sq_distances: np.ndarray) -> None:
+    """From each waiting query to the tile's centres. Loads limit a wide tile, so three queries share each."""
+    while waiting:
+        query_a, waiting = pop_lane(waiting)
+        query_b, waiting = pop_lane(waiting)
+        query_c, waiting = pop_lane(waiting)
+        a = spread(scratch.dtype.type(0))
+        b = a
+        c = a
+        for j in range(n_varying):
+            centers = load(scratch, 2 * j)
+            queries = scratch[np.uint64(2 * j + 1)]
+            offset = centers - queries[query_a]
+            a = a + offset * offset
+            offset = centers - queries[query_b]
+            b = b + offset * offset
+            offset = centers - queries[query_c]
+            c = c + offset * offset
+        store(sq_distances, query_a, a)
+        store(sq_distances, query_b, b)
+        store(sq_distances, query_c, c)
 
 
 @inner_kernel
