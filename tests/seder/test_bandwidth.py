@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from rarefind import SEDER
+from rarefind.kernels.binned import Tallies
 from rarefind.seder.bandwidth import CANDIDATES, RULES, oversmoothed
 
 rng = np.random.default_rng(0)
@@ -66,6 +68,17 @@ def test_nudging_one_value_barely_moves_the_bandwidth(name):
 
 
 def test_many_rows_do_not_make_ties_out_of_the_bins():
-    z = np.sort(np.random.default_rng(0).normal(size=1_000_000))
+    z = np.random.default_rng(0).normal(size=1_000_000)
     for rule in RULES.values():
-        assert rule(z, np.ones(len(z))) == pytest.approx(1.06 * len(z) ** -0.2, rel=0.3)
+        [chosen] = rule(Tallies(np.sort(z), np.ones(len(z)), starts=np.array([0, len(z)])))
+        assert chosen == pytest.approx(1.06 * len(z) ** -0.2, rel=0.3)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_column_is_fitted_alike_alone_and_among_many(rule):
+    columns = [*COLUMNS.values(), np.ones(400)]
+    weights = np.random.default_rng(0).choice([1, 1, 0.5, 3], 400)
+    together = SEDER(rule).fit(np.column_stack(columns * 30), sample_weight=weights)
+    alone = [SEDER(rule).fit(column[:, None], sample_weight=weights) for column in columns]
+    for name in "mean_", "scale_", "bandwidths_", "shrinkage_":
+        assert_allclose(getattr(together, name), [getattr(model, name)[0] for model in alone] * 30, rtol=1e-10)

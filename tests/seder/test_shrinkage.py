@@ -5,7 +5,7 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from rarefind import SEDER, InputError
-from rarefind.seder.binning import make_grid
+from rarefind.compute import memory
 
 KINDS = ["gaussian", "grid", "mostly zeros", "heavy tails", "clusters", "one-hot"]
 
@@ -38,6 +38,7 @@ def test_b_is_close_to_the_root_of_equation_2_2(kind, sigma):
     assert b == pytest.approx(root, abs=1e-10 if kind in ("grid", "one-hot") and sigma <= 0.1 else sigma**2)
 
 
-def test_a_grid_too_fine_for_memory_is_refused():
+def test_a_grid_too_fine_for_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(memory, "_rooms", lambda: [(10**8, "")])
     with pytest.raises(InputError, match="use a larger bandwidth"):
-        make_grid(np.array([0.0, 1.0]), step=1e-13, reach=1)
+        SEDER(1e-9).fit(np.arange(300_000.0)[:, None])

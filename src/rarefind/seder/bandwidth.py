@@ -1,16 +1,15 @@
-"""Bandwidths for one standardised feature, given as sorted distinct values and their counts.
+"""Bandwidths for standardised features.
 
 Both rules are unbiased (least-squares) cross-validation (Rudemo, 1982; Bowman, 1984), with the sums over pairs taken on
-a grid by Fourier transform. The oversmoothed bandwidth is Terrell's (1990).
+a grid. The oversmoothed bandwidth is Terrell's (1990).
 """
 
 import numpy as np
-from scipy import fft
 
-from rarefind.seder.binning import KERNEL_REACH, make_grid
+from rarefind.kernels.binned import KERNEL_REACH, Tallies, pairs_by_lag
 
 CANDIDATES = np.geomspace(0.1, 1, 41)  # as fractions of the widest one, 6% apart
-STEP = CANDIDATES[0] / 6  # of the grid; the error of cubic binning goes with its fourth power
+STEP = CANDIDATES[0] / 4  # of the grid; the error of binning is then about 2e-5 for the narrowest candidate
 LAGS = np.arange(int(KERNEL_REACH * np.sqrt(2) / STEP)) * STEP
 
 
@@ -29,42 +28,35 @@ BIN_SPAN = 4.5  # over the cube root of the rows, as a histogram's bins shrink; 
 LEVEL_SPAN = 2.0  # over the number of values: half the spacing of a yes/no column, however many rows it has
 
 
-def oversmoothed(n_rows: float) -> float:
+def oversmoothed(n_rows: np.ndarray | float) -> np.ndarray:
     """Terrell's bound: no density of unit variance is best estimated with a wider kernel."""
-    return 1.144 * max(n_rows, 1) ** -0.2
+    return 1.144 * np.maximum(n_rows, 1) ** -0.2
 
 
-def _pairs_by_lag(values: np.ndarray, counts: np.ndarray, unit: float) -> np.ndarray:
-    """How many ordered pairs of rows lie at each of `LAGS * unit` from each other. A row pairs with itself too."""
-    totals = make_grid(values, STEP * unit, LAGS[-1] * unit).totals(counts)
-    length = fft.next_fast_len(max(len(totals), len(LAGS)) + len(LAGS), real=True)
-    power = np.abs(fft.rfft(totals, length)) ** 2
-    pairs = fft.irfft(power, length)[: len(LAGS)]  # the autocorrelation
-    pairs[1:] *= 2  # the negative lags
-    return pairs
-
-
-def _least_error(values: np.ndarray, counts: np.ndarray, widest: float) -> float:
+def _least_error(tallies: Tallies, widest: np.ndarray) -> np.ndarray:
     """The candidate up to `widest` with the least leave-one-out estimate of integrated squared error."""
-    n_rows = max(counts.sum(), 2)
-    pairs = _pairs_by_lag(values, counts, widest)
+    n_rows = np.maximum(tallies.sums(tallies.counts), 2)
+    pairs = pairs_by_lag(tallies, STEP * widest, len(LAGS)).T
+    pairs[1:] *= 2  # the negative lags
     roughness = CONVOLVED_KERNELS @ pairs / n_rows**2
-    fit = (KERNELS @ pairs - n_rows * KERNELS[:, 0]) / (n_rows * (n_rows - 1))
-    return float(widest * CANDIDATES[np.argmin(roughness - 2 * fit)])
+    fit = (KERNELS @ pairs - n_rows * KERNELS[:, :1]) / (n_rows * (n_rows - 1))
+    return widest * CANDIDATES[np.argmin(roughness - 2 * fit, axis=0)]
 
 
-def unbiased_cv(values: np.ndarray, counts: np.ndarray) -> float:
+def unbiased_cv(tallies: Tallies) -> np.ndarray:
     """Plain unbiased cross-validation. Tied rows predict each other perfectly, which drives it to its lower bound."""
-    return _least_error(values, counts, oversmoothed(counts.sum()))
+    return _least_error(tallies, oversmoothed(tallies.sums(tallies.counts)))
 
 
-def distinct_cv(values: np.ndarray, counts: np.ndarray) -> float:
+def distinct_cv(tallies: Tallies) -> np.ndarray:
     """Unbiased cross-validation that counts each value once, so that no row can predict its own copy."""
-    gaps = np.diff(values, prepend=-np.inf)
-    distinct = values[gaps > SAME_VALUE / len(values)]
-    n_rows = max(counts.sum(), 1)
-    widest = max(oversmoothed(n_rows), BIN_SPAN / n_rows ** (1 / 3), LEVEL_SPAN / len(distinct))
-    return _least_error(distinct, np.ones(len(distinct)), widest)
+    gaps = np.diff(tallies.values, prepend=0)
+    gaps[tallies.starts[:-1]] = np.inf
+    is_distinct = gaps > tallies.repeat(SAME_VALUE / np.diff(tallies.starts))
+    once = tallies._replace(counts=is_distinct.astype(float))
+    n_rows = np.maximum(tallies.sums(tallies.counts), 1)
+    bounds = [oversmoothed(n_rows), BIN_SPAN / n_rows ** (1 / 3), LEVEL_SPAN / once.sums(once.counts)]
+    return _least_error(once, np.max(bounds, axis=0))
 
 
 RULES = {"cv": distinct_cv, "ucv": unbiased_cv}

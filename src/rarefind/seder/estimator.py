@@ -83,7 +83,7 @@ class SEDER(DensityMixin, BaseEstimator):
         require_memory(len(rows) * (20 * n_features + 100), f"SEDER on {len(rows):,} rows of {n_features:,} features")
 
         fits = fit_features(points, rows, counts[present], bandwidths, shrink=self.shrink)
-        self.mean_, self.scale_, self.bandwidths_, self.shrinkage_, varies = np.array(fits).T
+        self.mean_, self.scale_, self.bandwidths_, self.shrinkage_, varies = fits
 
         # With no varying column, one column of zeros stands in: a single Gaussian, flat at every row.
         self._columns = np.flatnonzero(varies) if varies.any() else np.array([0])
