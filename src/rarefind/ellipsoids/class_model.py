@@ -53,13 +53,13 @@ class ClassFit(NamedTuple):
     held_out: np.ndarray  # each point's log odds from a model that did not see it
 
 
-def closeness_by_chunk(model: ClassModel, points: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Each chunk of the squashed points, and its closeness to every ellipsoid."""
-    n_tiles = max(1, SCRATCH_CELLS // (WIDTH * len(model.precisions)))
+def closeness_by_chunk(projected: np.ndarray, ellipsoids: EllipsoidSet) -> Iterator[tuple[slice, np.ndarray]]:
+    """Each chunk of the points in the learned space, and its closeness to every ellipsoid."""
+    n_tiles = max(1, SCRATCH_CELLS // (WIDTH * len(ellipsoids.centers)))
     size = WIDTH * n_tiles
-    for start in range(0, len(points), size):
+    for start in range(0, len(projected), size):
         rows = slice(start, start + size)
-        yield rows, closeness(points[rows] @ model.projection[:, :-1], model.ellipsoids)
+        yield rows, closeness(projected[rows], ellipsoids)
 
 
 def log_closeness(sums: np.ndarray) -> np.ndarray:
@@ -133,7 +133,7 @@ def _fit_without_fold(
     seen = sample.take(is_seen)
     rng = np.random.default_rng([seed, fold])
     projection, intercept = learn_projection(seen.points, seen.positive_mass, seen.negative_mass, rng)
-    projected = (sample.points @ projection[:, :-1]).astype(np.float32)
+    projected = sample.points @ projection[:, :-1].astype(np.float32)
 
     # Fewer negatives stand for them all, so that these ellipsoids have the size, and the scores, of the final ones.
     is_negative = is_seen & (sample.negative_mass > 0)
@@ -143,9 +143,9 @@ def _fit_without_fold(
     mass = sample.negative_mass[is_negative] / share
     ellipsoids = _exclude(projected[centers], projected[is_negative], mass, n_neighbors)
 
-    model = ClassModel(projection, ellipsoids, precisions=np.ones(len(centers)), blend=np.empty(0))
     own_hits = np.where(is_seen, sample.own_mass, 0)[centers]
-    return model._replace(precisions=_precisions(model, seen, own_hits)), intercept
+    precisions = _precisions(ellipsoids, seen._replace(points=projected[is_seen]), own_hits)
+    return ClassModel(projection, ellipsoids, precisions, blend=np.empty(0)), intercept
 
 
 def _exclude(centers: np.ndarray, negatives: np.ndarray, mass: np.ndarray, n_neighbors: int) -> EllipsoidSet:
@@ -170,10 +170,10 @@ def _exclude(centers: np.ndarray, negatives: np.ndarray, mass: np.ndarray, n_nei
     )
 
 
-def _precisions(model: ClassModel, seen: WeightedPoints, own_hits: np.ndarray) -> np.ndarray:
+def _precisions(ellipsoids: EllipsoidSet, seen: WeightedPoints, own_hits: np.ndarray) -> np.ndarray:
     """The share of positives among the rows close to each ellipsoid, not counting the one at its centre."""
     masses = np.column_stack([seen.positive_mass, seen.negative_mass])
-    by_chunk = [close @ masses[rows] for rows, close in closeness_by_chunk(model, seen.points)]
+    by_chunk = [close @ masses[rows] for rows, close in closeness_by_chunk(seen.points, ellipsoids)]
     hits, misses = np.sum(by_chunk, axis=0).T
     hits = np.maximum(hits - own_hits, 0)
     return (hits + PRIOR_HITS) / (hits + misses + 2 * PRIOR_HITS)

@@ -69,19 +69,21 @@ def _narrow_basis(points: np.ndarray, is_positive: np.ndarray, rng: np.random.Ge
     rest = sample - mean
     rest[:, columns] = 0
     directions = _principal_directions(rest, WIDEST_BASIS // 2)
-    basis = np.zeros((points.shape[1], WIDEST_BASIS), np.float32)
-    basis[columns, np.arange(len(columns))] = 1
-    basis[:, len(columns) : len(columns) + directions.shape[1]] = directions
-    return basis
+    selection = np.zeros((points.shape[1], len(columns)), np.float32)
+    selection[columns, np.arange(len(columns))] = 1
+    return np.hstack([selection, directions])
 
 
 def _principal_directions(centered: np.ndarray, most: int) -> np.ndarray:
     """As columns. One that is only noise is long for these rows and for no others, and would mislead the metric."""
-    values, vectors = np.linalg.eigh(centered @ centered.T)
-    rank = min(centered.shape)
-    aspect = rank / max(centered.shape)
-    noise_edge = NOISE_MARGIN * (1 + np.sqrt(aspect)) ** 2 * np.median(values[-rank:])
+    is_tall = len(centered) > centered.shape[1]
+    gram = centered.T @ centered if is_tall else centered @ centered.T  # the smaller has the same eigenvalues
+    values, vectors = np.linalg.eigh(gram)
+    aspect = min(centered.shape) / max(centered.shape)
+    noise_edge = NOISE_MARGIN * (1 + np.sqrt(aspect)) ** 2 * np.median(values)
     main = np.flatnonzero(values > max(noise_edge, LEAST_EIGENVALUE * values[-1]))[-most:]
+    if is_tall:
+        return vectors[:, main]
     return centered.T @ (vectors[:, main] / np.sqrt(values[main]))
 
 
@@ -126,16 +128,20 @@ def _regression_gradients(points: np.ndarray, targets: np.ndarray) -> np.ndarray
     """The gradient at each point, up to a common factor, of a ridge regression with a Laplace kernel."""
     from scipy.linalg import cho_factor, cho_solve
 
-    distances = np.sqrt(sq_distances(points, points))
+    # The product needs float64 to tell copies from close rows. After it the ridge makes float32 enough.
+    distances = sq_distances(points, points).astype(np.float32)
+    np.sqrt(distances, out=distances)
     reach = distances.mean()
     if reach == 0:
         return np.zeros_like(points)
-    similarity = np.exp(distances / -reach)
+    similarity = distances / -reach
+    np.exp(similarity, out=similarity)
     system = similarity.copy()
     system.flat[:: len(points) + 1] += REGRESSION_RIDGE
+    residuals = (targets - targets.mean()).astype(np.float32)
     with serial_blas():
-        factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
-        similarity *= cho_solve(factor, targets - targets.mean(), check_finite=False)
+        factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+        similarity *= cho_solve(factor, residuals, check_finite=False)
     distances[distances < CUSP * reach] = np.inf  # the kernel has a cusp, and so no gradient, at its own centre
     similarity /= distances
-    return similarity @ points - similarity.sum(axis=1)[:, None] * points
+    return similarity @ points.astype(np.float32) - similarity.sum(axis=1)[:, None] * points

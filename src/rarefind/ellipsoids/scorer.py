@@ -204,7 +204,7 @@ def explain_rows(scorer: Scorer, X: np.ndarray, index: int) -> EllipsoidExplanat
     points = _squashed(scorer, X)
     nearest = np.empty(len(X), np.int64)
     ratios = np.empty(len(X))
-    for rows, close in closeness_by_chunk(model, points):
+    for rows, close in closeness_by_chunk(points @ model.projection[:, :-1], model.ellipsoids):
         best = (close * model.precisions[:, None]).argmax(axis=0)
         nearest[rows] = best
         ratios[rows] = sq_distance_ratio(close[best, np.arange(len(best))])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefind.compute.blocks import run_blocks
+from rarefind.compute.blocks import map_blocks, run_blocks
 
 SAMPLE_ROWS = 4096  # puts a median within about 2% of a standard deviation
 LEAST_SPREAD = 0.5  # keeps a rare indicator from being stretched without limit
@@ -30,6 +30,15 @@ def fit_squashing(X: np.ndarray, rng: np.random.Generator) -> Squashing:
     sample = X
     if len(X) > SAMPLE_ROWS:
         sample = X[rng.choice(len(X), SAMPLE_ROWS, replace=False)]
+    block_size = BLOCK_CELLS // len(sample)
+    blocks = map_blocks(_fit_columns, X, sample, n_items=X.shape[1], block_size=block_size, local=True)
+    parts = [part for _, part in blocks]
+    return Squashing(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _fit_columns(X: np.ndarray, sample: np.ndarray, start: int, stop: int) -> Squashing:
+    X = X[:, start:stop]
+    sample = np.asfortranarray(sample[:, start:stop])  # each column is sorted and summed on its own
     median = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
     halves = _half_deviations(X, sample, median)
     gain = np.divide(0.25, halves, out=np.zeros(len(halves)), where=halves > LEAST_DEVIATION)
