@@ -17,7 +17,7 @@ from rarefind.errors import InputError, options_as_flags
 
 # Importing the libraries makes some 300,000 objects that live to the end. At Python's default of 700 or 2,000 objects
 # between collections, searching those for cycles is a quarter of a small job's time.
-OBJECTS_PER_COLLECTION = 100_000
+OBJECTS_PER_COLLECTION = 500_000
 
 app = typer.Typer(
     help="Find the rare kinds of row in a table with few labels, then detect them.",

@@ -3,13 +3,12 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from rarefind.compute.progress import COMPILING, Advance, listening
@@ -85,21 +84,31 @@ def _print_once(message: str) -> None:
 
 
 @contextmanager
+def _say_if_compiling(description: str, total: int | None) -> Iterator[Advance]:
+    if description == COMPILING:
+        _print_once(description)
+    yield lambda steps: None
+
+
+@contextmanager
 def progress_bars() -> Iterator[None]:
     """Show the library's progress while the block runs. Print results after it."""
+    if not stderr.is_terminal:
+        with listening(_say_if_compiling):
+            yield
+        return
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    bars = Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal, redirect_stdout=False)
+    bars = Progress(*columns, console=stderr, transient=True, redirect_stdout=False)
 
     @contextmanager
     def show(description: str, total: int | None) -> Iterator[Advance]:
-        if description == COMPILING and not stderr.is_terminal:
-            _print_once(description)
         bar = bars.add_task(printable(description), total=total)
         try:
             yield lambda steps: bars.advance(bar, steps)
         finally:
             bars.remove_task(bar)
 
-    # Even when it is disabled, an older Rich ends a display with a blank line.
-    with bars if stderr.is_terminal else nullcontext(), listening(show):
+    with bars, listening(show):
         yield

@@ -3,12 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rarefind.compute.process import threads_from_environment
 from rarefind.reading.address import as_location
 
 if TYPE_CHECKING:
@@ -134,6 +136,15 @@ def _with_one_embed(roles: dict[str, Any]) -> dict[str, Any]:
     return roles | {"embed": model_name(name)}
 
 
+def _every_core() -> AbstractContextManager[None]:
+    """A command runs polars anyway, which has counted the cores that a container allows."""
+    import polars as pl
+
+    from rarefind.compute.blocks import resources
+
+    return resources(threads=threads_from_environment() or pl.thread_pool_size())
+
+
 def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
     """Put the shared options in the place of the command's `TableOptions` or `ReadingOptions` parameter."""
     signature = inspect.signature(command)
@@ -153,7 +164,8 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
             )
         else:
             arguments[slot.name] = ReadingOptions(reading)
-        command(**arguments)
+        with _every_core():
+            command(**arguments)
 
     parameters = [p for p in signature.parameters.values() if p is not slot]
     for name, annotation in shared.items():

@@ -52,7 +52,6 @@ def open_project(
 
     Nothing is written until the command calls `ProjectView.save`, so one that fails changes nothing.
     """
-    from rarefind.project.flagged import flag_scored
     from rarefind.project.opening import load_project
     from rarefind.project.store import project_path
 
@@ -73,6 +72,8 @@ def open_project(
         print_roles(len(project.frame), project.columns)
     apply_options(project, shared, normal=normal, has_classes_to_come=create)
     if flagged:
+        from rarefind.project.flagged import flag_scored
+
         flag_scored(project, flagged)
     return project
 

@@ -44,9 +44,9 @@ def command(
     """
     from rarefind.detection.detector import RareDetector, stored_parameters
     from rarefind.detection.file_training import fit_file
-    from rarefind.detection.fitted import check_threshold
     from rarefind.detection.storage import WHAT_A_MODEL_HOLDS, save_model
     from rarefind.learning.labels_needed import labels_needed
+    from rarefind.learning.thresholds import check_threshold
     from rarefind.project.store import project_path
     from rarefind.report.quality import guessed_roles
 

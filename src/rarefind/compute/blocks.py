@@ -9,8 +9,6 @@ from functools import cache, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-import joblib
-
 from rarefind.compute.process import threads_from_environment
 from rarefind.compute.progress import task
 from rarefind.errors import InputError
@@ -63,6 +61,8 @@ def resources(*, threads: int | None = None, client: "Client | None" = None) -> 
 
 @cache
 def _default_thread_count() -> int:
+    import joblib  # some 30 ms, which a caller who names a number is spared
+
     return threads_from_environment() or joblib.cpu_count()
 
 

@@ -9,8 +9,6 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-import psutil
-
 from rarefind.errors import InputError
 
 ALWAYS_FITS = 64 * 2**20  # below this, asking the system costs more than it can save
@@ -45,6 +43,8 @@ def require_memory(n_bytes: float, work: str, remedy: str = "use fewer rows or c
 
 def _rooms() -> Iterator[tuple[int, str]]:
     """The bytes that each limit leaves, and the words that name it."""
+    import psutil  # small work never asks, and starts sooner without it
+
     yield psutil.virtual_memory().available, ""
     for room in _cgroup_rooms():
         yield room, " under the limit of this container or job"

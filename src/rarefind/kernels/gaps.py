@@ -14,15 +14,15 @@ def _sq_dist(a: np.ndarray, b: np.ndarray) -> np.float32:
 
 
 @summing_kernel
-def nearest_sq_dist(points: np.ndarray, centers: np.ndarray, start: int, stop: int) -> np.ndarray:
-    nearest = np.full(stop - start, np.inf, np.float32)
+def lower_to_nearest(points: np.ndarray, centers: np.ndarray, nearest: np.ndarray, start: int, stop: int) -> None:
+    """Lower each of `nearest` to its point's squared distance from any centre."""
     for i in range(start, stop):
         for c in range(len(centers)):
             total = np.float32(0)
             for j in range(points.shape[1]):
                 total += (points[i, j] - centers[c, j]) ** 2
-            nearest[i - start] = min(nearest[i - start], total)
-    return nearest
+            if total < nearest[i]:
+                nearest[i] = total
 
 
 @bare_kernel
@@ -40,8 +40,9 @@ def fill_sq_distances(queries: np.ndarray, by_feature: np.ndarray, sums: np.ndar
 
 
 @kernel
-def nearest_box(points: np.ndarray, centers: np.ndarray, scale: np.ndarray, start: int, stop: int) -> np.ndarray:
-    nearest = np.full(stop - start, np.inf, np.float32)
+def lower_to_nearest_box(
+    points: np.ndarray, centers: np.ndarray, scale: np.ndarray, nearest: np.ndarray, start: int, stop: int
+) -> None:
     bits = nearest.view(np.int32)  # floats that are not negative sort as their bits do, and integer maxima vectorise
     for i in range(start, stop):
         point = points[i]
@@ -49,8 +50,7 @@ def nearest_box(points: np.ndarray, centers: np.ndarray, scale: np.ndarray, star
             widest = np.int32(0)
             for j in range(len(point)):
                 widest = max(widest, np.float32(abs(point[j] - centers[c, j]) * scale[j]).view(np.int32))
-            bits[i - start] = min(bits[i - start], widest)
-    return nearest
+            bits[i] = min(bits[i], widest)
 
 
 @summing_kernel

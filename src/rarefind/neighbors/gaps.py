@@ -4,30 +4,29 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rarefind.compute.blocks import map_blocks
-from rarefind.kernels.gaps import nearest_box, nearest_sq_dist, traverse_farthest
+from rarefind.compute.blocks import run_blocks
+from rarefind.kernels.gaps import lower_to_nearest, lower_to_nearest_box, traverse_farthest
 
 BLOCK_OPERATIONS = 4_000_000  # about a millisecond, below which a thread costs more than it saves
 MIN_BLOCK_ROWS = 256  # so that the centres are loaded into the cache for more than a few rows
 STEPS_PER_CALL = 64  # returning to Python lets an interrupt through
 
 
-def _over_points(
-    function: Callable[..., np.ndarray], points: np.ndarray, centers: np.ndarray, *more: np.ndarray
-) -> np.ndarray:
+def _over_points(kernel: Callable[..., None], points: np.ndarray, centers: np.ndarray, *more: np.ndarray) -> np.ndarray:
     block_size = max(MIN_BLOCK_ROWS, BLOCK_OPERATIONS // max(1, centers.size))
-    blocks = map_blocks(function, points, centers, *more, n_items=len(points), block_size=block_size, local=True)
-    return np.concatenate([result for _, result in blocks])
+    nearest = np.full(len(points), np.inf, np.float32)
+    run_blocks(kernel, points, centers, *more, nearest, n_items=len(points), block_size=block_size)
+    return nearest
 
 
 def sq_dist_to_nearest(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """Each float32 point's squared distance to its nearest centre."""
-    return _over_points(nearest_sq_dist, points, centers)
+    return _over_points(lower_to_nearest, points, centers)
 
 
 def box_dist_to_nearest(points: np.ndarray, centers: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """The half-size, in `widths`, of the smallest box around a centre that holds each float32 point."""
-    return _over_points(nearest_box, points, centers, (1 / widths).astype(np.float32))
+    return _over_points(lower_to_nearest_box, points, centers, (1 / widths).astype(np.float32))
 
 
 def farthest_first(points: np.ndarray, n: int) -> np.ndarray:

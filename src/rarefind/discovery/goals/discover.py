@@ -5,14 +5,17 @@ finding, each such group gets a question, since the outlook does not advise stop
 """
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rarefind.discovery.goals.protocol import Request, Setting, one_by_one
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.strategies.auto import Auto
-from rarefind.discovery.strategies.later import Later
 from rarefind.discovery.strategies.protocol import Evidence
+
+if TYPE_CHECKING:
+    from rarefind.discovery.strategies.later import Later
 
 
 class Discover:
@@ -35,7 +38,9 @@ class Discover:
         return one_by_one(pick, knowledge, request.n_rows)
 
     @cached_property
-    def _later(self) -> Later:
+    def _later(self) -> "Later":
+        from rarefind.discovery.strategies.later import Later  # it loads the detector's parts
+
         return Later(self._setting.pool, self._setting.find_new_class, self._setting.seed)
 
 

@@ -24,7 +24,7 @@ from rarefind.detection.trees import Directions, Trees, forest_votes, grow_trees
 from rarefind.discovery.goals.protocol import Request, Setting, one_by_one
 from rarefind.discovery.knowledge import Knowledge
 from rarefind.discovery.strategies.protocol import Evidence
-from rarefind.learning.sampling import class_cap
+from rarefind.learning.sampling import sampling_rates
 from rarefind.neighbors.gaps import sq_dist_to_nearest
 
 # The sizes keep a question within about a tenth of a second.
@@ -193,9 +193,7 @@ def _as_pairs(evidence: Evidence) -> np.ndarray:
 
 def _thinned(points: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The labelled points to learn from, and their classes."""
-    counts = np.bincount(classes)
-    cap = max(FEWEST_OF_A_CLASS, class_cap(counts, MOST_LABELS))
-    is_kept = rng.random(len(points)) * counts[classes] < cap
+    is_kept = rng.random(len(points)) < sampling_rates(classes, MOST_LABELS, fewest=FEWEST_OF_A_CLASS)
     return points[is_kept], classes[is_kept]
 
 
