@@ -26,7 +26,7 @@ class Identifier(Column):
             else:
                 counts = candidate.counts["count"]
         elif candidate.is_code or (candidate.is_whole and SERIAL_NAME.search(name)):
-            counts = candidate.filled.sort().unique_counts()
+            counts = candidate.filled.sort().rle().struct.field("len")
         else:
             return None
         n_filled = int(counts.sum())
