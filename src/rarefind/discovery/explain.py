@@ -152,10 +152,9 @@ def _share_of_text(pool: Pool, point: int, text: TextFinding) -> float:
 
 def _shares(pool: Pool, point: int) -> tuple[np.ndarray, np.ndarray]:
     """For each feature, the share of rows that go as far as this point, and whether that is upwards."""
-    sample, weights = pool.sample
-    encoded = pool.encoded(np.append(sample, point))
-    others = encoded[:-1]
-    own = encoded[-1]
+    _, weights = pool.sample
+    others = pool.encoded_sample
+    [own] = pool.encoded(np.array([point]))
 
     def share_of(is_like: np.ndarray) -> np.ndarray:
         return np.maximum(weights @ is_like, pool.counts[point]) / pool.n_rows  # a sample can miss the row itself

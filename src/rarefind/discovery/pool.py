@@ -67,7 +67,8 @@ class Pool:
             frame = encoder.fit_standings(frame)
             self.frame = frame
             self.encoder = encoder if is_fitted else encoder.fit(frame)
-            self.first_row, self.point_of, self.counts = encoder.distinct_rows(frame)
+            groups, encode = encoder.distinct_points(frame)
+            self.first_row, self.point_of, self.counts = groups
             n_points = len(self.counts)
             n_features = len(encoder.features_)
             require_memory(
@@ -77,22 +78,18 @@ class Pool:
             self.features = encoder.features_
             self.is_indicator = np.asarray(encoder.is_indicator_)
             if n_points <= MOST_HELD_TWICE or self.has_earlier or self.text_columns:
-                self.matrix = self._encode()
+                self.matrix = encode()
             else:
-                self.robust = _robust_in_place(self._encode(), self.is_indicator)
+                self.robust = _robust_in_place(encode(), self.is_indicator)
         self._texts: dict[str, Texts] = {}
         self._templates: dict[str, np.ndarray] = {}
         if self.has_earlier:
             self._count_only(batch)
 
-    def _encode(self) -> np.ndarray:
-        are_all_distinct = len(self.first_row) == len(self.frame)
-        return self.encoder.transform(self.frame, rows=None if are_all_distinct else self.first_row)
-
     @cached_property
     def matrix(self) -> np.ndarray:
         """The encoded points, of shape (n_points, n_features)."""
-        return self._encode()
+        return self.encoder.transform(self.frame, rows=self.first_row)
 
     def encoded(self, points: np.ndarray) -> np.ndarray:
         """Some rows of `matrix`, which a huge pool need not make for that."""
@@ -167,6 +164,10 @@ class Pool:
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """Some points of the batch, and how many rows each stands for. A small batch gives all of its points."""
         return self._sampled(self.batch_points, self.counts)
+
+    @cached_property
+    def encoded_sample(self) -> np.ndarray:
+        return self.encoded(self.sample[0])
 
     @cached_property
     def earlier_sample(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,8 @@
 """One encoder from raw tables to matrices, for discovery and detection alike."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,7 +21,7 @@ from rarefind.encoding.kinds.parsed import Parsed
 from rarefind.encoding.kinds.text import Text
 from rarefind.encoding.layout import Layout
 from rarefind.encoding.ordering import order_by_content
-from rarefind.encoding.points import group_rows
+from rarefind.encoding.points import Groups, group_rows
 from rarefind.encoding.readings import ColumnReader, Readings
 from rarefind.encoding.storage import EncoderState, state_from_dict, state_to_dict
 from rarefind.encoding.text_model import Embed, model_name, open_model
@@ -195,7 +196,9 @@ class Encoder:
         A missing column is an error, unless it had gaps when fitting: then it is all gaps. `rows` picks rows by
         position without a copy of the table.
         """
-        readings = self._reader.read(self.with_standings(data), rows)
+        return self._matrix_of(self._reader.read(self.with_standings(data), rows), dtype)
+
+    def _matrix_of(self, readings: Readings, dtype: DTypeLike = np.float32) -> np.ndarray:
         n_rows = len(readings)
         n_features = len(self.features_)
         require_memory(n_rows * n_features * np.dtype(dtype).itemsize, f"a matrix of {n_rows:,} × {n_features:,}")
@@ -211,13 +214,24 @@ class Encoder:
         table = data if is_number_array(data) else as_frame(data)
         return self.fit(table).transform(table, dtype)
 
-    def distinct_rows(self, data: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def distinct_rows(self, data: Any) -> Groups:
         """Group the rows that agree in the columns in use, in order of first appearance, without building the matrix.
 
         Returns each group's first row, each row's group and each group's size. Rows are compared by a 64-bit digest:
         among ten million distinct rows, the chance that any two are confused is three in a million.
         """
         return group_rows(self._reader.read_identities(self.with_standings(data)), self._layout.block_size)
+
+    def distinct_points(self, frame: pl.DataFrame) -> tuple[Groups, Callable[[], np.ndarray]]:
+        """`distinct_rows`, and a function that encodes each group's first row. Most columns are read once for both."""
+        frame = self.with_standings(frame)
+        identities = self._reader.read_identities(frame)
+        groups = group_rows(identities, self._layout.block_size)
+        first_rows = None if len(groups[0]) == len(frame) else groups[0]
+        if self._reader.has_text:  # its key stood for its readings
+            return groups, partial(self.transform, frame, rows=first_rows)
+        identities.rows = first_rows
+        return groups, partial(self._matrix_of, identities)
 
     def check(self, data: Any) -> list[Finding]:
         """How the columns of a later table differ from the fitted ones: one finding for each, at most."""

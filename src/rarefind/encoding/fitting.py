@@ -16,13 +16,12 @@ from rarefind.encoding.kinds.counter import Counter
 from rarefind.encoding.kinds.identifier import Identifier
 from rarefind.encoding.kinds.presence import Presence
 from rarefind.encoding.kinds.protocol import Column, Part
-from rarefind.encoding.readings import as_numbers
+from rarefind.encoding.readings import THREADED_ROWS, as_numbers
 from rarefind.encoding.scaling import Scale, fit_scale
 from rarefind.errors import InputError, option
 from rarefind.frames.convert import series_of
 from rarefind.frames.name_patterns import CODE_NAME
 
-THREADED_ROWS = 20_000  # shorter columns gain nothing from threads
 NAMED_COLUMNS = 8  # in a message
 
 Cells = pl.DataFrame | np.ndarray

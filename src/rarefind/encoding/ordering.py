@@ -21,7 +21,7 @@ SEARCHED_ROWS = (SIGNATURE_POINTS, 2**14, 2**16)  # for those, in turn
 
 
 def order_by_content(table: pl.DataFrame | np.ndarray, reader: ColumnReader, layout: Layout) -> list[int]:
-    """Sort by a weighted sum over the first distinct rows, and settle ties by a checksum of the whole column."""
+    """Sort by a weighted sum over the first distinct rows. Checksums of a column's start, then of all, settle ties."""
     for n_rows in SEARCHED_ROWS:
         points = reader.read_identities(table[:n_rows])
         first_rows = group_rows(points, layout.block_size)[0]
@@ -32,8 +32,12 @@ def order_by_content(table: pl.DataFrame | np.ndarray, reader: ColumnReader, lay
         points = reader.read(table[:n_rows], points.rows)
     signatures = _signatures(points, layout)
     is_whole_table = n_rows >= len(table) and len(first_rows) <= SIGNATURE_POINTS
-    checksums = {} if is_whole_table else _checksums_of_ties(table, reader, layout, signatures)
-    return sorted(range(len(signatures)), key=lambda j: (signatures[j], checksums.get(j, 0)))
+    keys: list[tuple] = list(signatures)
+    if not is_whole_table:
+        for n_rows in sorted({min(SEARCHED_ROWS[-1], len(table)), len(table)}):
+            checksums = _checksums_of_ties(table[:n_rows], reader, layout, keys)
+            keys = [(*key, checksums.get(j, 0)) for j, key in enumerate(keys)]
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def _signatures(points: Readings, layout: Layout) -> list[tuple[float, float]]:
@@ -50,7 +54,7 @@ def _signatures(points: Readings, layout: Layout) -> list[tuple[float, float]]:
 
 
 def _checksums_of_ties(
-    table: pl.DataFrame | np.ndarray, reader: ColumnReader, layout: Layout, signatures: list[tuple[float, float]]
+    table: pl.DataFrame | np.ndarray, reader: ColumnReader, layout: Layout, signatures: list[tuple]
 ) -> dict[int, int]:
     """A checksum for each feature that ties with another column's. Within a column, the order is its kind's."""
     tied_columns = defaultdict(set)

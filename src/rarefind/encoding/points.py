@@ -6,14 +6,17 @@ from rarefind.compute.blocks import map_blocks
 from rarefind.encoding.readings import Readings
 from rarefind.frames.mixing import mix, number_bits
 
+Groups = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-def group_rows(readings: Readings, block_size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+
+def group_rows(readings: Readings, block_size: int) -> Groups:
     """Each group's first row, each row's group and each group's size, in order of first appearance."""
     n_rows = len(readings)
     digests = np.empty(n_rows, np.uint64)
     for rows, block in map_blocks(_digest, readings, n_items=n_rows, block_size=block_size, local=True):
         digests[rows] = block
-    if (np.diff(np.sort(digests)) != 0).all():
+    ordered = np.sort(digests)
+    if (ordered[1:] != ordered[:-1]).all():
         every_row = np.arange(n_rows)
         return every_row, every_row, np.ones(n_rows, np.intp)
     earliest = _earliest_equal(digests)

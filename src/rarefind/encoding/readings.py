@@ -1,13 +1,14 @@
 """From a table in any container to the readings of the columns in use."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rarefind.compute.blocks import map_blocks
 from rarefind.encoding.kinds.number import Number
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
@@ -23,9 +24,11 @@ from rarefind.frames.convert import (
 )
 
 FEW_ROWS = 4  # up to here, going cell by cell costs less than handling each column as a series
+THREADED_ROWS = 20_000  # shorter columns gain nothing from threads
 
 NO_COLUMN = ""  # no table has this name, so an optional column that has it reads as gaps
 
+Read = Callable[[Column, pl.Series], list[pl.Series]]
 Positions = Sequence[int | None]  # of the columns in use; None for an optional one that is absent
 
 
@@ -82,16 +85,26 @@ class ColumnReader:
         return self._read_cells(self.cells(frame))
 
     def _read_cells(self, columns: list[pl.Series]) -> Readings:
-        found = zip(self.used, columns, strict=True)
-        return _joined([reading for column, cells in found for reading in column.read(cells)])
+        return _joined(self._over_columns(lambda column, cells: column.read(cells), columns))
+
+    def _over_columns(self, read: Read, columns: list[pl.Series]) -> list[pl.Series]:
+        """What `read` gives for each column in use, in their order. A text spreads its own work over the threads."""
+
+        def read_some(start: int, stop: int) -> list[pl.Series]:
+            return [series for j in range(start, stop) for series in read(self.used[j], columns[j])]
+
+        if self.has_text or len(columns[0]) <= THREADED_ROWS:
+            return read_some(0, len(columns))
+        blocks = map_blocks(read_some, n_items=len(columns), block_size=1, local=True)
+        return [series for _, block in blocks for series in block]
 
     def read_identities(self, data: Any) -> Readings:
         """Each column's key or else its readings, and after them whatever else tells the rows' cells apart."""
         if is_number_array(data) and self._all_are_numbers:
             return self.read(data)
-        found = list(zip(self.used, self.cells(as_frame(data)), strict=True))
-        readings = [reading for column, cells in found for reading in key_or_readings(column, cells)]
-        return _joined(readings + [series for column, cells in found for series in column.identity(cells)])
+        columns = self.cells(as_frame(data))
+        readings = self._over_columns(key_or_readings, columns)
+        return _joined(readings + self._over_columns(lambda column, cells: column.identity(cells), columns))
 
     def cells(self, frame: pl.DataFrame) -> list[pl.Series]:
         """The cells of each column in use. An absent one is all gaps."""
