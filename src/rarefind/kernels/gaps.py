@@ -17,12 +17,13 @@ def _sq_dist(a: np.ndarray, b: np.ndarray) -> np.float32:
 def lower_to_nearest(points: np.ndarray, centers: np.ndarray, nearest: np.ndarray, start: int, stop: int) -> None:
     """Lower each of `nearest` to its point's squared distance from any centre."""
     for i in range(start, stop):
+        least = nearest[i]
         for c in range(len(centers)):
             total = np.float32(0)
             for j in range(points.shape[1]):
                 total += (points[i, j] - centers[c, j]) ** 2
-            if total < nearest[i]:
-                nearest[i] = total
+            least = min(least, total)
+        nearest[i] = least
 
 
 @bare_kernel
