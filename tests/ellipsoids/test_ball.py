@@ -10,6 +10,7 @@ from sklearn.svm import OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rarefind.compute.blocks import resources
+from rarefind.ellipsoids import svdd
 from rarefind.ellipsoids.ball import MinimumEnclosingBall
 from rarefind.errors import InputError
 
@@ -73,8 +74,12 @@ def test_kernel_ball_is_the_one_class_svm(kind, n, d, mu, gamma):
     assert_allclose(ball.decision_function(new), 2 * mu / n * svm.decision_function(new), atol=1e-6)
 
 
-@pytest.mark.parametrize(("kind", "n_columns", "gamma"), [("smooth", 2, 5.0), ("lattice", 70, 0.03)])
-def test_a_ball_with_hundreds_of_rows_on_its_boundary_is_optimal(kind, n_columns, gamma):
+@pytest.mark.parametrize(
+    ("kind", "n_columns", "gamma", "n_cached"),
+    [("smooth", 2, 5.0, 0), ("lattice", 70, 0.03, 1000), ("lattice", 70, 0.03, 400)],
+)
+def test_a_ball_with_hundreds_of_rows_on_its_boundary_is_optimal(kind, n_columns, gamma, n_cached, monkeypatch):
+    monkeypatch.setattr(svdd, "CACHED_CELLS", 1000 * n_cached)
     X = rows_of(kind, np.random.default_rng(0), 1000, n_columns)
     ball = MinimumEnclosingBall(kernel="rbf", gamma=gamma).fit(X)
     alpha = np.bincount(ball.support_, ball.dual_coef_, minlength=len(X))

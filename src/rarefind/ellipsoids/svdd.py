@@ -19,13 +19,16 @@ from rarefind.kernels.smo import MOST_POINTS, shift_weights
 from rarefind.kernels.tiles import as_tiles
 
 WORKING_SET = 256  # rows at first; it grows up to `MOST_POINTS`,
-GROWTH = 3  # to this many times the rows on the boundary, since each round costs a pass over the table
+GROWTH = 2  # to this many times the rows on the boundary, since each round costs a pass over the table
 MAX_ROUNDS = 2000  # only a guard against a tolerance that rounding does not allow
 STEPS_PER_POINT = 40  # in one round; it does not pay to finish a working set that is about to change
 ROUND_GAIN = 1000  # for the same reason, a round need only narrow the violation by this factor
 LEAST_SCALE = 1e-3  # of the rows' squared norms: the tolerance is relative to this where R² is even less
 BLOCK_WORK = 2**26  # rows × centres × features: two milliseconds, and less would not pay for starting a thread
 EXP_WORK = 12  # an exponential costs as much as this many features
+CACHED_CELLS = 2**24  # kernel values, in 134 MB
+CACHED_FEATURES = 32  # with fewer, a kernel value is computed about as fast as it is stored and fetched
+NOT_KEPT = -1
 
 
 class Ball(NamedTuple):
@@ -65,7 +68,7 @@ def _sum_block(
 
 
 def solve_ball(X: np.ndarray, mu: float, gamma: float | None, tolerance: float) -> Ball:
-    """Optimise the rows that are most out of place, a few hundred at a time. No n × n array is held."""
+    """Optimise the rows that are most out of place, a few hundred at a time. Memory is linear in the rows."""
     X = X - X.mean(axis=0, dtype=np.float64)
     sq_lengths = np.einsum("ij,ij->i", X, X)
     sq_norms = sq_lengths if gamma is None else np.ones(len(X))  # in the feature space
@@ -76,7 +79,8 @@ def solve_ball(X: np.ndarray, mu: float, gamma: float | None, tolerance: float) 
     start = np.argpartition(-sq_lengths, n_start - 1)[:n_start]
     alpha = np.zeros(len(X))
     alpha[start] = np.clip(1 - upper * np.arange(n_start), 0, upper)
-    reach = sq_norms - 2 * _inner_products(X, start, alpha[start], gamma)
+    products = _InnerProducts(X, gamma)
+    reach = sq_norms - 2 * products.with_sum(start, alpha[start])
 
     n_iter = 0
     size = WORKING_SET
@@ -112,7 +116,7 @@ def solve_ball(X: np.ndarray, mu: float, gamma: float | None, tolerance: float) 
         moved = np.flatnonzero(changes)
         if len(moved) == 0:
             break
-        reach -= 2 * _inner_products(X, working[moved], changes[moved], gamma)
+        reach -= 2 * products.with_sum(working[moved], changes[moved])
         alpha[working] = weights
 
     # With no row on the boundary, every radius between the last row inside and the first outside is optimal.
@@ -127,20 +131,48 @@ def solve_ball(X: np.ndarray, mu: float, gamma: float | None, tolerance: float) 
     )
 
 
-def _inner_products(X: np.ndarray, rows: np.ndarray, weights: np.ndarray, gamma: float | None) -> np.ndarray:
-    """Of every row with a weighted sum of some `rows`, in the feature space."""
-    if gamma is None:
-        return X @ (weights @ X[rows])
-    return gaussian_sums(X, X[rows], weights, gamma, local=True)
+class _InnerProducts:
+    """Of every row with weighted sums of rows, in the feature space.
+
+    The same rows move in round after round, so their kernel values are kept while there is room, as in LIBSVM.
+    """
+
+    def __init__(self, X: np.ndarray, gamma: float | None) -> None:
+        self.X = X
+        self.gamma = gamma
+        self.slots = np.full(len(X), NOT_KEPT)
+        self.n_kept = 0
+        self.capacity = 0
+        if gamma is not None and X.shape[1] >= CACHED_FEATURES and len(X) * WORKING_SET <= CACHED_CELLS:
+            self.capacity = min(len(X), CACHED_CELLS // len(X))
+            self.tiles = as_tiles(X, np.float64)
+            self.sq_distances = aligned_empty((self.capacity, len(self.tiles), WIDTH), np.float64)
+
+    def with_sum(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if self.gamma is None:
+            return self.X @ (weights @ self.X[rows])
+        new = rows[self.slots[rows] == NOT_KEPT]
+        stop = self.n_kept + len(new)
+        if stop > self.capacity:
+            return gaussian_sums(self.X, self.X[rows], weights, self.gamma, local=True)
+        _fill(self.X[new], self.tiles, self.gamma, 1.0, self.sq_distances[self.n_kept : stop])
+        self.slots[new] = np.arange(self.n_kept, stop)
+        self.n_kept = stop
+        by_slot = np.bincount(self.slots[rows], weights, minlength=stop)
+        summed = by_slot @ self.sq_distances[:stop].reshape(stop, -1)
+        return weights.sum() - summed[: len(self.X)] / 2  # a squared distance is 2 − 2 · kernel
 
 
 def _sq_distances_among(rows: np.ndarray, gamma: float | None, *, scale: float) -> np.ndarray:
     """In float32, with each row padded to whole tiles."""
     tiles = as_tiles(rows, np.float64)
     result = aligned_empty((len(rows), len(tiles), WIDTH), np.float32)
-    shared = rows, tiles, gamma or 0.0, scale, result
-    run_blocks(_fill_block, *shared, n_items=len(rows), block_size=_block_size(tiles))
+    _fill(rows, tiles, gamma or 0.0, scale, result)
     return result.reshape(len(rows), -1)
+
+
+def _fill(rows: np.ndarray, tiles: np.ndarray, gamma: float, scale: float, result: np.ndarray) -> None:
+    run_blocks(_fill_block, rows, tiles, gamma, scale, result, n_items=len(rows), block_size=_block_size(tiles))
 
 
 def _fill_block(
