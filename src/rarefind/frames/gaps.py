@@ -18,8 +18,13 @@ FEW_DISTINCT = 600  # of the probed cells; drawing from 1,000 equally frequent v
 def blanked(text: pl.Series, words: list[str]) -> pl.Series:
     """Stripped text, with null in place of any of `words` in any letter case."""
     distinct = distinct_if_few(text)
-    stripped = _stripped(distinct)
     most_bytes = max(map(len, words)) + 2  # a capital can take two bytes more than its small letter
+    if len(distinct) <= PROBED_CELLS:  # Python looks at these in less time than the calls below take
+        cells = set(distinct.to_list()) - {None}
+        lowered = (cell.lower() for cell in cells if len(cell) <= most_bytes)
+        if set(words).isdisjoint(lowered) and all(cell == cell.strip(SPACES) for cell in cells):
+            return text
+    stripped = _stripped(distinct)
     short = stripped.filter(stripped.str.len_bytes() <= most_bytes)
     gaps = short.filter(short.str.to_lowercase().is_in(words)).unique().to_list()
     if distinct is text:

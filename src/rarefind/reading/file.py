@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO
 
 import polars as pl
-from charset_normalizer import from_bytes
 from xopen import xopen
 
 from rarefind.errors import InputError, option
@@ -94,6 +93,8 @@ class File:
                     return
 
     def _encoding_of(self, data: bytes, notes: Notes) -> str:
+        from charset_normalizer import from_bytes
+
         # With no samples to judge (chunk_size=0), the first encoding that fits wins. With any, a lone "ü" in UTF-8
         # can look messier than "Ã¼": 13 of 160 small UTF-8 tables were misread with the default samples.
         match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()

@@ -5,6 +5,7 @@ times the memory of their values.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -13,7 +14,7 @@ import polars as pl
 from rarefind.frames.dates import read_iso
 from rarefind.frames.gaps import without
 from rarefind.frames.name_patterns import CODE_NAME
-from rarefind.frames.numbers import shows_point
+from rarefind.frames.numbers import EITHER_MARK, shows_point
 
 FIRST_CELLS = 16  # of each column, which rule out nearly all text before a whole column is cast
 
@@ -24,10 +25,7 @@ _TRUTHS = {"true": "false", "True": "False", "TRUE": "FALSE"}
 def plain_numbers(text: pl.DataFrame) -> dict[str, pl.Series]:
     """The columns that hold only plain numbers, typed. Codes such as 007, and a column of 1.234, are left out."""
     heads = pl.concat(text.head(FIRST_CELLS).get_columns(), rechunk=True)
-
-    def count(cells: pl.Series) -> np.ndarray:
-        return cells.fill_null(False).to_numpy().reshape(text.width, -1).sum(axis=1)
-
+    count = partial(_count_by_column, n_columns=text.width)
     n_filled = count(~heads.is_in(_USUAL_GAPS))
     starts_whole = count(heads.cast(pl.Int64, strict=False).is_not_null()) == n_filled
     starts_numeric = count(heads.cast(pl.Float64, strict=False).is_not_nan()) == n_filled
@@ -44,6 +42,22 @@ def plain_numbers(text: pl.DataFrame) -> dict[str, pl.Series]:
         if not CODE_NAME.search(name) and (starts_with_point[name] or shows_point(text[name]).any()):
             found[name] = values
     return found
+
+
+def plain_floats(columns: list[pl.Series]) -> dict[str, pl.Series]:
+    """The columns, all of one length, that hold only plain numbers whose point is no thousands mark."""
+    floats = cast_all(columns, pl.Float64)
+    if not floats:
+        return {}
+    cells = pl.concat([column for column in columns if column.name in floats], rechunk=True)
+    is_doubtful = _count_by_column(cells.str.contains(EITHER_MARK), len(floats)) > 0
+    is_doubtful &= _count_by_column(shows_point(cells), len(floats)) == 0
+    return dict(compress(floats.items(), ~is_doubtful))
+
+
+def _count_by_column(truths: pl.Series, n_columns: int) -> np.ndarray:
+    """For columns that lie end to end, which spares a call for each."""
+    return truths.fill_null(False).to_numpy().reshape(n_columns, -1).sum(axis=1)
 
 
 def likely_plain_kind(text: pl.Series) -> str:

@@ -36,7 +36,8 @@ class Rows(NamedTuple):
 
 def cells_of(frame: pl.DataFrame) -> list[list[str]]:
     """A few rows as stripped text, with "" for a gap."""
-    return [[(cell or "").strip() for cell in row] for row in frame[:, :LOOKED_AT].cast(pl.String).rows()]
+    columns = [column.cast(pl.String).to_list() for column in frame.get_columns()[:LOOKED_AT]]
+    return [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
 
 
 def count_filled(row: list[str]) -> int:

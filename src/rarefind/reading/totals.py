@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rarefind.frames.numbers import EITHER_MARK, plausible_numbers
+from rarefind.frames.numbers import plausible_numbers
+from rarefind.reading.plain_cells import plain_floats
 from rarefind.reading.sheet import TOP_ROWS, Rows, cells_of, figure_columns
 
 TOLERANCE = 1e-3  # relative; a total is often rounded, as are the cells that it adds
@@ -118,13 +119,14 @@ def _summed_columns(rows: list[list[str]], columns: list[int]) -> list[int]:
 
 def _numbers(chunk: pl.DataFrame, columns: list[int]) -> np.ndarray:
     """These columns as a matrix, with NaN for what is no number."""
+    cells = [chunk.to_series(j) for j in columns]
+    plain = plain_floats([column for column in cells if column.dtype == pl.String])
     values = []
-    for j in columns:
-        column = chunk.to_series(j)
-        if column.dtype == pl.String:
-            plain = column.cast(pl.Float64, strict=False)
-            is_plain = plain.null_count() == column.null_count() and not column.str.contains(EITHER_MARK).any()
-            column = plain if is_plain else plausible_numbers(column.str.strip_chars())
+    for column in cells:
+        if column.name in plain:
+            column = plain[column.name]
+        elif column.dtype == pl.String:
+            column = plausible_numbers(column.str.strip_chars())
         values.append(column.cast(pl.Float64).to_numpy())
     return np.column_stack(values)
 

@@ -131,7 +131,7 @@ class Delimited(Source):
 
     def _blocks(self, request: ReadRequest, width: int, n_skipped: int) -> Iterator[bytes]:
         """The text after the first lines. The first blocks are short, since no column's type is known yet."""
-        untyped = max(request.chunk_bytes // 16, UNTYPED_COLUMN_BYTES * width)
+        untyped = max(request.chunk_bytes // 2, UNTYPED_COLUMN_BYTES * width)
         sizes = chain([untyped] * UNTYPED_BLOCKS, repeat(max(request.chunk_bytes, COLUMN_BYTES * width)))
         for text in self.file.blocks(sizes, request.notes):
             if n_skipped:
