@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from awkward_tables import mixed_table
 
-from rarefind.frames.keys import row_keys
+from rarefind.frames.keys import as_digests, row_digests, row_keys
 from rarefind.reading.table import read_table
 
 
@@ -24,6 +24,7 @@ def test_keys_never_change():
         }
     )
     assert row_keys(frame).to_list() == ["rc09f98d0bf239a97", "r9cafa50d27b5102d"]
+    assert as_digests([*row_keys(frame), "r12", "A7", None]) == [*row_digests(frame), None, None, None]
 
 
 def test_keys_follow_the_recipe_in_plain_integers():

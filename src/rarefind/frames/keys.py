@@ -1,6 +1,7 @@
 """Name each row by its cells. Project files store these keys, so the recipe must never change."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,7 @@ BLOCK_ITEMS = 2**16  # letters or entries at a time, whose words then stay in th
 BLOCK_ROWS = 2**17  # for one thread at a time; fewer repeat the work on a column's few distinct cells too often
 JOINED_CELLS = 2**15  # short columns are digested end to end up to this, since the calls cost more than their cells
 
+_KEY = re.compile("r[0-9a-f]{16}")
 _TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]{8,18})?$"
 _GAP = number_bits(np.array([np.nan]))[0]
@@ -52,6 +54,11 @@ def as_keys(digests: np.ndarray) -> pl.Series:
         digits = digests[start : start + BLOCK_ROWS].astype(">u8").tobytes().hex("r", bytes_per_sep=8)
         keys.append(pl.read_lines(b"r" + digits.encode().replace(b"r", b"\nr")).to_series())
     return keys
+
+
+def as_digests(keys: Iterable[str | None]) -> list[int | None]:
+    """The numbers that keys spell, with None for anything that is no key."""
+    return [int(key[1:], 16) if key and _KEY.fullmatch(key) else None for key in keys]
 
 
 def _digest_rows(frame: pl.DataFrame, names: np.ndarray, digests: np.ndarray, start: int, stop: int) -> None:

@@ -76,8 +76,8 @@ def stored_batches(settings: Mapping[str, Any]) -> list[Batch]:
 
 def rows_digest(index: RowIndex) -> str:
     """The same for the same rows, in whatever order and file format."""
-    numbers = index.all_keys.str.slice(2).str.to_integer(base=16).to_numpy()
-    return f"{numbers.astype(np.uint64).sum():x} {len(numbers)}"
+    numbers = index.digests.to_numpy()
+    return f"{numbers.sum():x} {len(numbers)}"
 
 
 def sample_of(frame: pl.DataFrame) -> pl.DataFrame:

@@ -130,7 +130,7 @@ class Follower:
     @cached_property
     def _table_digest(self) -> str:
         """It differs for another table, order or id column. Another polars may change it, which costs one search."""
-        keys = self.index.all_keys.to_frame().with_row_index()
+        keys = self.index.digests.to_frame().with_row_index()
         return f"{keys.hash_rows().to_numpy().sum():x} {self.index.id_column}"
 
     @cached_property

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from rarefind.frames.keys import row_keys
+from rarefind.frames.keys import as_digests, as_keys, row_digests
 from rarefind.frames.text import as_text, folded
 
 SMALL_TABLE_CELLS = 1_000_000  # digesting all of these costs about as much as a few calls for one row
@@ -24,20 +24,21 @@ class RowIndex:
         self._n_cells = len(frame) * frame.width
 
     @cached_property
-    def all_keys(self) -> pl.Series:
-        return row_keys(self.frame)
+    def digests(self) -> pl.Series:
+        """Every row's key, as a number."""
+        return pl.Series("digest", row_digests(self.frame))
 
     def use_idle_time(self) -> None:
         """Digest the whole table if that takes only a moment, which makes every later answer quicker."""
         if self._n_cells <= IDLE_TABLE_CELLS:
-            _ = self.all_keys
+            _ = self.digests
 
     def keys(self, rows: Sequence[int]) -> list[str]:
         new = [row for row in rows if row not in self._keys]
         if new:
-            takes_all = self._n_cells <= SMALL_TABLE_CELLS or "all_keys" in vars(self)
-            keys = self.all_keys[new] if takes_all else row_keys(self.frame[new])
-            self._keys.update(zip(new, keys.to_list(), strict=True))
+            takes_all = self._n_cells <= SMALL_TABLE_CELLS or "digests" in vars(self)
+            digests = self.digests[new].to_numpy() if takes_all else row_digests(self.frame[new])
+            self._keys.update(zip(new, as_keys(digests).to_list(), strict=True))
         return [self._keys[row] for row in rows]
 
     def ids(self, rows: Sequence[int]) -> list[str | None]:
@@ -52,7 +53,7 @@ class RowIndex:
         return as_json([column for column in self.frame[list(rows)] if column.name not in self.ignored])
 
     def find_keys(self, keys: Sequence[str | None]) -> list[int | None]:
-        return find_values(self.all_keys, keys, unique=False)
+        return find_values(self.digests, as_digests(keys), unique=False)
 
     def find_ids(self, ids: Sequence[str | None]) -> list[int | None]:
         if self.id_column is None:
@@ -80,9 +81,9 @@ def find_ids(column: pl.Series, ids: Sequence[str | None]) -> list[int | None]:
     return [other if row is None else row for row, other in zip(rows, loose, strict=True)]
 
 
-def find_values(column: pl.Series, wanted: Sequence[str | None], *, unique: bool) -> list[int | None]:
+def find_values(column: pl.Series, wanted: Sequence[str | int | None], *, unique: bool) -> list[int | None]:
     """The first row with each wanted value; with `unique`, only if it is also the last."""
-    rows = column.is_in(pl.Series(wanted, dtype=pl.String).drop_nulls().implode()).arg_true()
+    rows = column.is_in(pl.Series(wanted, dtype=column.dtype).drop_nulls().implode()).arg_true()
     values = column.gather(rows)
     is_kept = values.is_unique() if unique else values.is_first_distinct()
     row_of = dict(zip(values.filter(is_kept), rows.filter(is_kept), strict=True))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from rarefind.frames.convert import plain_name
+from rarefind.frames.keys import as_digests
 from rarefind.frames.text import as_text
 from rarefind.frames.writing import write_csv
 from rarefind.project.cells import written_cells
@@ -78,8 +79,9 @@ def labelled_table(project: ProjectView) -> pl.DataFrame:
     """The whole table with a `label` column, which is empty where there is none. Identical rows share theirs."""
     labels = [answer.label for answer in project.answers.values()]
     keys = project.index.keys(list(project.answers))
-    label_of = dict(zip(keys, labels, strict=True))
-    column = project.index.all_keys.replace_strict(label_of, default=None, return_dtype=pl.String)
+    label_of = dict(zip(as_digests(keys), labels, strict=True))
+    digests = pl.Series(list(label_of), dtype=pl.UInt64)
+    column = project.index.digests.replace_strict(digests, [*label_of.values()], default=None, return_dtype=pl.String)
     row = pl.int_range(1, len(column) + 1, eager=True).alias("row")
     taken = set(project.frame.columns)
     cells = [_apart(written_cells(project, name), taken) for name in project.frame.columns]

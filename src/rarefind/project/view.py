@@ -17,6 +17,7 @@ from rarefind.encoding.encoder import Encoder
 from rarefind.encoding.kinds.protocol import Column
 from rarefind.errors import InputError
 from rarefind.frames.formats import Format
+from rarefind.frames.keys import as_digests
 from rarefind.project.batches import Batch, sample_of
 from rarefind.project.earlier import BatchRows, EarlierRows, joined
 from rarefind.project.following import Follower
@@ -376,7 +377,7 @@ class ProjectView(Ledger):
         if len(set(keys)) == len(keys) and taken.isdisjoint(keys):
             return rows
         # Only repeated rows are left, and identical ones need no answer of their own.
-        all_keys = self.index.all_keys
-        is_open = ~all_keys.is_in(list(taken))
+        digests = self.index.digests
+        is_open = ~digests.is_in(pl.Series(as_digests(taken), dtype=pl.UInt64).implode())
         order = pl.concat([pl.Series(rows, dtype=pl.UInt32), is_open.arg_true()])
-        return order.filter(is_open.gather(order) & all_keys.gather(order).is_first_distinct())[:n].to_list()
+        return order.filter(is_open.gather(order) & digests.gather(order).is_first_distinct())[:n].to_list()
