@@ -6,8 +6,7 @@ they are not.
 
 import polars as pl
 
-from rarefind.frames.formats import Format
-from rarefind.frames.parsing import type_column
+from rarefind.frames.parsing import LOOSE_TRUTH
 
 RULES = ("", "truth", "number")
 MOST_TRUTH_WORDS = 14  # a column with more values has some that are none
@@ -18,7 +17,7 @@ _NUMBER = r"^[-+]?[0-9]+(?:\.[0-9]+)?$"
 
 def choose_rule(plain: pl.Series) -> str:
     """The rule for a column with these distinct folded values."""
-    if len(plain) <= MOST_TRUTH_WORDS:
+    if len(plain) <= MOST_TRUTH_WORDS and not LOOSE_TRUTH.keys().isdisjoint(plain):
         truths = _truths(plain)
         may_be_initials = len(plain) > 2 and (plain.str.len_chars() == 1).all()
         if not truths.has_nulls() and truths.n_unique() == min(2, len(plain)) and not may_be_initials:
@@ -48,4 +47,4 @@ def respelled(plain: pl.Series, rule: str) -> pl.Series:
 
 
 def _truths(plain: pl.Series) -> pl.Series:
-    return type_column(plain, Format("boolean")).values
+    return plain.replace_strict(LOOSE_TRUTH, default=None, return_dtype=pl.Boolean)

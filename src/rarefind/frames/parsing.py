@@ -43,7 +43,7 @@ _SIGNS_OF_A_TYPE = (  # two quick searches that spare most columns of words a se
     rf"{NUMBER_START}|{_DATE_LIKE}|:\d\d|\[|(?i:inf)|{_TRUTH_START}",
 )
 _TRUTH = {"true": True, "wahr": True, "vrai": True, "false": False, "falsch": False, "faux": False}
-_LOOSE_TRUTH = _TRUTH | dict.fromkeys(("yes", "y", "t", "1"), True) | dict.fromkeys(("no", "n", "f", "0"), False)
+LOOSE_TRUTH = _TRUTH | dict.fromkeys(("yes", "y", "t", "1"), True) | dict.fromkeys(("no", "n", "f", "0"), False)
 
 
 def _truths(text: pl.Series, words: dict[str, bool]) -> pl.Series:
@@ -53,7 +53,7 @@ def _truths(text: pl.Series, words: dict[str, bool]) -> pl.Series:
 
 
 def _read_booleans(text: pl.Series, hint: Format) -> Typed:
-    return Typed(text, _truths(text, _LOOSE_TRUTH), hint)
+    return Typed(text, _truths(text, LOOSE_TRUTH), hint)
 
 
 class _Parser(NamedTuple):
@@ -116,7 +116,7 @@ def _read_as(kind: str, cells: pl.Series, hint: Format, *, each: bool = False) -
     read = parser.read_each if each and parser.read_each else parser.read
     typed = read(cells, hint._replace(kind=kind))
     if kind == "number" and hint.learned and len(typed.unparsed):  # a flag that was 0 and 1 may come back as words
-        return replace(typed, values=typed.values.fill_null(_truths(cells, _LOOSE_TRUTH).cast(typed.values.dtype)))
+        return replace(typed, values=typed.values.fill_null(_truths(cells, LOOSE_TRUTH).cast(typed.values.dtype)))
     if typed.utc_offsets is not None and not hint.zone:
         return replace(typed, format=typed.format._replace(zone=usual_zone(typed.values, typed.utc_offsets)))
     return typed

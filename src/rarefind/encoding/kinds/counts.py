@@ -16,7 +16,7 @@ import polars as pl
 
 from rarefind.encoding.candidates import Candidate
 from rarefind.encoding.display import rounded
-from rarefind.encoding.kinds.protocol import Column, Feature, Part, block_parts
+from rarefind.encoding.kinds.protocol import Column, Feature, Part, block_parts, block_readings
 from rarefind.errors import InputError
 from rarefind.frames.sparse import as_sparse, feature_names, is_sparse, row_blocks
 from rarefind.wording import listed
@@ -97,7 +97,7 @@ class Counts(Column):
             block.data = np.square(np.square(self._z_scores(block, positions), dtype=np.float64))
             readings[rows, -1] = np.log1p(block.sum(axis=1))
         readings[cells.is_null().to_numpy()] = np.nan
-        return pl.from_numpy(readings, orient="row").get_columns()
+        return block_readings(readings)
 
     def phrases(self, cells: pl.Series) -> pl.Series:
         """For each cell, the features that stand out most, as in "high in CD3E (12), IL7R (7)"."""

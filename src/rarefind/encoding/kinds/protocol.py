@@ -49,6 +49,7 @@ def block_parts(kind: str, width: int, weight: float) -> list[Part]:
 
 # For a block whose rows have length 1. Two unrelated texts are then as far apart as two rows of five or six numbers.
 TEXT_WEIGHT = 3.0
+TRANSPOSED_ROWS = 64  # of a wide matrix, which stay in the processor's cache
 
 # Two coordinates from -1 to 1 that keep different values apart. They mean nothing else, so they weigh little: two
 # values are typically an eighth as far apart as two one-hot values are.
@@ -193,3 +194,12 @@ def _median_in_words(part: Part, reading: pl.Series) -> str:
     if values.is_empty():
         return "empty"
     return f"{part.kind} {part.name} is typically {rounded(values[len(values) // 2])}"
+
+
+def block_readings(matrix: np.ndarray) -> list[pl.Series]:
+    """A series for each column. Transposing a few rows at a time takes a quarter of the time that polars needs."""
+    columns = np.empty(matrix.shape[::-1], matrix.dtype)
+    for start in range(0, len(matrix), TRANSPOSED_ROWS):
+        rows = slice(start, start + TRANSPOSED_ROWS)
+        columns[:, rows] = matrix[rows].T
+    return [pl.Series(column) for column in columns]

@@ -9,7 +9,7 @@ import polars as pl
 
 from rarefind.encoding.candidates import MIN_ROWS, Candidate
 from rarefind.encoding.digests import FLOAT_BITS, LEAST_BITS, cut, digests_of, validate_digests
-from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
+from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts, block_readings
 from rarefind.encoding.ngrams import UNKNOWN_SHARE, Vocabulary, words_of
 from rarefind.encoding.terms import contrast_in_words
 from rarefind.frames.name_patterns import CODE_NAME
@@ -85,7 +85,7 @@ class Text(Column):
         return matrix
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
-        return pl.from_numpy(self._matrix(cells), orient="row").get_columns()
+        return block_readings(self._matrix(cells))
 
     def read_cell(self, cell: Any) -> list[float] | None:
         if cell is None or isinstance(cell, str):

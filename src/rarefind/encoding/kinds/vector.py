@@ -13,7 +13,7 @@ import polars as pl
 
 from rarefind.encoding.candidates import Candidate
 from rarefind.encoding.kinds.parsed import Parsed
-from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts
+from rarefind.encoding.kinds.protocol import TEXT_WEIGHT, Column, Feature, Part, block_parts, block_readings
 from rarefind.encoding.scaling import LARGEST
 from rarefind.errors import InputError
 from rarefind.limits import MAX_COLUMNS, check_width
@@ -85,7 +85,7 @@ class Vector(Parsed):
             return scaled.astype(np.float32)
 
     def read(self, cells: pl.Series) -> list[pl.Series]:
-        return pl.from_numpy(self._scaled(self._matrix(self.typed(cells))), orient="row").get_columns()
+        return block_readings(self._scaled(self._matrix(self.typed(cells))))
 
     def _matrix(self, cells: pl.Series) -> np.ndarray:
         inner = pl.Float32 if getattr(cells.dtype, "inner", None) == pl.Float32 else pl.Float64
