@@ -7,6 +7,7 @@ from typing import Any
 from rarefind.errors import InputError
 from rarefind.learning.answers import Answers, Forgotten, Marked, MarkedAll, Renamed, Skipped, Told
 from rarefind.learning.labels import ClassNames, checked_text, name_key
+from rarefind.project.offers import parsed_offer
 from rarefind.project.store import Entry
 from rarefind.wording import listed
 
@@ -49,6 +50,9 @@ class History:
             if entry.kind == "undo":
                 has_undo = True
                 self.actions.pop(entry.value or "", None)
+            elif entry.kind == "remove":
+                has_undo = True
+                self._remove_batch(entry.batch)
             else:
                 self.actions.setdefault(entry.action, []).append(entry)
                 self._apply(entry)
@@ -129,6 +133,14 @@ class History:
     def is_normal(self, label: str) -> bool | None:
         """The role that the user has set, if any. It may have been set before the class was found."""
         return self._state.role_of(label)
+
+    def _remove_batch(self, number: int) -> None:
+        """Unlike an undo, this cannot be taken back: another batch will have the number."""
+        for action, entries in list(self.actions.items()):
+            self.actions[action] = [entry for entry in entries if not is_answer_in(entry, number)]
+            if not self.actions[action]:
+                del self.actions[action]
+        self.offers = {key: offer for key, offer in self.offers.items() if parsed_offer(offer)[1].batch != number}
 
     def _replay(self) -> None:
         self._state = Answers(role_key=name_key)
@@ -232,6 +244,10 @@ class History:
             return
         if replaced.label not in self._state.counts and replaced.label not in self._declared:
             self.shortcuts.pop(replaced.label, None)
+
+
+def is_answer_in(entry: Entry, batch: int) -> bool:
+    return entry.kind in ("label", "skip", "settle") and entry.batch == batch
 
 
 def is_second_opinion(entry: Entry, first: Entry) -> bool:

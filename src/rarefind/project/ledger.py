@@ -73,7 +73,7 @@ class Ledger:
         self._batch_number = batch_number
         self._seating = Seating(store, follower, batch_number)
         self._old_actions: set[str] = set()  # those from before this process
-        self.refresh()
+        self._take_in(store.entries())
         self._old_actions.update(self.history.actions)
 
     @property
@@ -117,11 +117,17 @@ class Ledger:
         self.store.save()
         if self.store.entries(after=self.history.n_entries):  # another process wrote meanwhile, and so came first
             self.history = History()
-            self.refresh()
+            self._take_in(self.store.entries())
 
     def refresh(self) -> None:
         """Take in what has been added to the log, by this process or another."""
-        if entries := self.store.entries(after=self.history.n_entries):
+        entries = self.store.entries(after=self.history.n_entries)
+        if any(entry.kind == "remove" for entry in entries):
+            raise InputError(f"a batch has been taken back from {self.store.path} meanwhile; open the project again")
+        self._take_in(entries)
+
+    def _take_in(self, entries: list[Entry]) -> None:
+        if entries:
             self.history.extend(entries)
             self._seating.seat(list(self.history.answers.values()))
 
@@ -187,18 +193,19 @@ class Ledger:
     def settle(self, row: int | str, label: str, action: str | None = None, *, holder: str | None = None) -> None:
         """Give an answered row, or the row of this key in any batch, one label in the place of every author's."""
         self.refresh()
-        first = self.history.answers.get(row) if isinstance(row, str) else self.answer_at(row)
+        first = self._answer_of(row)
         if first is None:
             place = f'the key "{row}"' if isinstance(row, str) else f"row {row + 1:,}"
             raise InputError(f"{place} has no answer, so there is nothing to settle")
         label = ClassNames(self.history.counts).add(label)
         self._append([first._replace(kind="settle", label=label, value=None, author=None)], action, holder)
 
-    def forget(self, row: int, action: str | None = None, *, holder: str | None = None) -> None:
-        """Make a row unanswered again."""
+    def forget(self, row: int | str, action: str | None = None, *, holder: str | None = None) -> None:
+        """Make a row, or the row of this key in any batch, unanswered again."""
         self.refresh()
-        if earlier := self.answer_at(row):
-            self._append([Entry("forget", key=earlier.key, row=row + 1)], action, holder)
+        if earlier := self._answer_of(row):
+            number = earlier.row if isinstance(row, str) else row + 1
+            self._append([Entry("forget", key=earlier.key, row=number)], action, holder)
 
     def rename(self, old: str, new: str, action: str | None = None, *, holder: str | None = None) -> str:
         """Rename a class, or merge it into the class `new` if there is one. Returns the name as it is spelled."""
@@ -274,6 +281,9 @@ class Ledger:
         """What the project keeps of these rows once they are answered."""
         found = zip(self.follower.kept_rows(rows), self.standings(rows), strict=True)
         return [kept._replace(standings=standings) for kept, standings in found]
+
+    def _answer_of(self, row: int | str) -> Entry | None:
+        return self.history.answers.get(row) if isinstance(row, str) else self.answer_at(row)
 
     def _as_change(self, given: Entry, earlier: Entry | None, names: ClassNames) -> Entry | None:
         """The entry as it is stored, unless its author has said all that before."""

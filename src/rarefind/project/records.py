@@ -17,6 +17,7 @@ class Entry(NamedTuple):
     mark    the class `label` is `value`, "normal" or "interest"; without a label, every class is
     class   the class `label` has a key, even while it has no row
     undo    the action `value` no longer counts
+    remove  the batch `batch` is taken back, and the answers that were given in it no longer count
     ======  =========================================================================================
 
     `row` (from 1) and `id` are the row's at the time. Only format 1 wrote `content_key` and `sketch`.

@@ -40,7 +40,7 @@ class _Changes:
     settings: dict[str, Any] = field(default_factory=dict)
     actions: dict[str, list[Entry]] = field(default_factory=dict)
     kept_rows: dict[str, KeptRow] = field(default_factory=dict)
-    offers: dict[str, str] = field(default_factory=dict)
+    offers: dict[str, str] = field(default_factory=dict)  # an empty one is withdrawn
     holds: dict[str, Hold] = field(default_factory=dict)
     frames: dict[str, bytes] = field(default_factory=dict)
     new_settings: set[str] = field(default_factory=set)  # those that no other process may have written meanwhile
@@ -171,6 +171,10 @@ class Store:
             _insert(connection, changes)
         return True
 
+    def withdraw(self, keys: Iterable[str]) -> None:
+        """Forget that these rows were asked about."""
+        self._change(_Changes(offers=dict.fromkeys(keys, "")))
+
     def release(self, holders: Iterable[str]) -> None:
         self._change(_Changes(holds={holder: Hold(holder, {}, 0) for holder in holders}))
 
@@ -216,7 +220,8 @@ class Store:
 
     def _write(self, changes: _Changes) -> None:
         with self._database.writing() as connection:
-            if any(name in changes.new_settings for (name,) in connection.execute("SELECT name FROM settings")):
+            taken = connection.execute("SELECT name FROM settings WHERE value != 'null'").fetchall()
+            if any(name in changes.new_settings for (name,) in taken):
                 raise StoreError(f"nothing was saved to {self.path}, which has gained a batch meanwhile; try again")
             _insert(connection, changes)
         self._is_outdated = False
@@ -291,6 +296,8 @@ def _insert(connection: sqlite3.Connection, changes: _Changes) -> None:
         connection.execute("UPDATE seal SET settings = ?", [settings_checksum(connection)])
     offers = ((key, offer, checksum(key, offer)) for key, offer in changes.offers.items())
     connection.executemany("INSERT OR REPLACE INTO offers (key, offer, checksum) VALUES (?, ?, ?)", offers)
+    withdrawn = [[key] for key, offer in changes.offers.items() if not offer]
+    connection.executemany("DELETE FROM offers WHERE key = ?", withdrawn)
     for action, entries in changes.actions.items():
         if not connection.execute("SELECT 1 FROM log WHERE action = ?", [action]).fetchone():
             _insert_entries(connection, entries)
