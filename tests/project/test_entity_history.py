@@ -191,3 +191,15 @@ def test_an_overlap_that_went_through_a_spreadsheet_counts_once_without_ids(path
     third = exact[N_ROWS + 20 : 2 * N_ROWS]
     project.add(third)
     assert_frame_equal(project.view.extended, stage.extend(third, pl.concat([exact[:N_ROWS], second[40:]])))
+
+
+def test_a_batch_that_is_taken_back_leaves_the_history_as_it_was(path, months, tmp_path):
+    succeeds("add", path, *months[:2], *ENTITY)
+    label(path)
+    wrong = payments()[2 * N_ROWS :].drop("shop").with_columns(pl.col("amount") * 2)
+    succeeds("add", path, saved(wrong, tmp_path))
+    months[0].unlink()
+    succeeds("add", path, "--undo")
+    assert_as_if_whole(path)
+    succeeds("add", path, months[2])
+    assert assert_as_if_whole(path) == 29

@@ -17,12 +17,14 @@ from rarefind.wording import counted
 @options.with_table_options
 def command(
     project: Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file. It is made if it is missing.")],
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE", parser=as_location, help="The tables, the oldest first.")
-    ],
     shared: options.TableOptions,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE", parser=as_location, help="The tables, the oldest first.")
+    ] = None,
     normal: Normal = None,
     allow_broken: AllowBroken = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take the latest batch back. Give no FILE.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="With --undo: even if the batch has labels.")] = False,
 ) -> None:
     """Add each file to a project as its next batch. The classes, options and labels carry on.
 
@@ -33,6 +35,11 @@ def command(
     from rarefind.project.store import Store
 
     path = _project_file(project)
+    if undo and not files:
+        _undo(path, force=force)
+        return
+    if undo or force or not files:
+        raise InputError("give either the tables to add, or --undo to take the latest batch back")
     n_before = len(stored_batches(Store(path).settings()))
     with progress_bars():
         opened = add_batches(path, files, reading=shared.reading, roles=shared.roles, allow_broken=allow_broken)
@@ -46,6 +53,18 @@ def command(
     counts = +opened.history.counts
     carried = f"{counted(counts.total(), 'label')} in {counted(len(counts), 'class')} so far. " if counts else ""
     stderr.print(printable(f"{carried}To label {opened.batches[-1].name}: {command_line('label', path, None)}"))
+
+
+def _undo(path: Path, *, force: bool) -> None:
+    from rarefind.project.removing import remove_latest_batch
+
+    if not path.exists():
+        raise InputError(f"there is no project {path}")
+    removed, latest, n_answers = remove_latest_batch(path, force=force)
+    said = f"took back batch {removed.number}, {removed.name}"
+    if n_answers:
+        said += f", and its {counted(n_answers, 'answer')}"
+    stdout.print(printable(f"{said}; the latest is now {latest.name}"), soft_wrap=True)
 
 
 def _project_file(given: Path) -> Path:

@@ -14,7 +14,8 @@ from rarefind.errors import InputError
 from rarefind.wording import counted
 
 if TYPE_CHECKING:
-    from rarefind.project.view import ProjectView
+    from rarefind.project.records import Entry
+    from rarefind.project.view import Orphan, ProjectView
 
 SETTINGS = {"ignore_unknown_options": True}  # so that -1 can be a label
 ADVISED_CELLS = 1_000_000  # advice needs the table encoded, which up to this size takes a fraction of a second
@@ -67,9 +68,9 @@ def command(
     adds_labels = row is not None or source is not None
     opened = open_project(table, project, shared, normal=normal, create=adds_labels, discover=False)
     if row is not None and forget:
-        done = _forget(opened, typed_row(opened, row))
+        done = _forget(opened, _find(opened, row))
     elif row is not None:
-        done = _answer(opened, typed_row(opened, row), label, note)
+        done = _answer(opened, _find(opened, row), label, note)
     elif source is not None:
         done = _import(opened, source, column, sheet_encoding, names_batch=not is_project(table))
     elif rename is not None:
@@ -120,29 +121,61 @@ def _table_needs_encoding(table: Path, project: Path | None, shared: options.Tab
     return False
 
 
-def _forget(project: "ProjectView", row: int) -> str:
-    project.forget(row)
-    return f"row {row_name(project, row)} has no answer now"
+def _find(project: "ProjectView", typed: str) -> "int | Orphan":
+    """A key may be that of a row in another batch, or of one whose cells have changed since its answer."""
+    from rarefind.project.late import row_elsewhere
+    from rarefind.project.returned import KEY_PATTERN
+
+    key = typed.strip()
+    try:
+        return typed_row(project, key)
+    except InputError:
+        if not re.match(KEY_PATTERN, key):
+            raise
+    answer = project.history.answers.get(key)
+    row = None if answer is None else project.row_of(answer)
+    return row_elsewhere(project, key) if row is None else row
 
 
-def _answer(project: "ProjectView", row: int, label: str | None, note: str | None) -> str:
+def _name(project: "ProjectView", place: "int | Orphan") -> str:
+    if isinstance(place, int):
+        return f"row {row_name(project, place)}"
+    batch = project.batches[(place.batch or project.batch.number) - 1]
+    return f"the row {place.entry.id or place.kept.key} of {batch.name}"
+
+
+def _in_force(project: "ProjectView", place: "int | Orphan") -> "Entry | None":
+    return project.answer_at(place) if isinstance(place, int) else project.history.answers.get(place.kept.key)
+
+
+def _forget(project: "ProjectView", place: "int | Orphan") -> str:
+    project.forget(place if isinstance(place, int) else place.kept.key)
+    return f"{_name(project, place)} has no answer now"
+
+
+def _answer(project: "ProjectView", place: "int | Orphan", label: str | None, note: str | None) -> str:
     from rarefind.project.view import Answer
 
-    earlier = project.answer_at(row)
+    name = _name(project, place)
+    earlier = _in_force(project, place)
     is_new = label is not None and project.history.find_class(label) is None
-    project.record([Answer(row, label, note)])
-    if label is not None and (disagreement := project.disagreement_at(row)):
-        return f"row {row_name(project, row)} is {disagreement.opinions}; the first counts until `rarefind settle`"
-    in_force = project.answer_at(row)
+    if isinstance(place, int):
+        project.record([Answer(place, label, note)])
+    else:
+        project.record([], orphans=[place._replace(entry=place.entry._replace(label=label, note=note))])
+    in_force = _in_force(project, place)
+    disagreement = next((found for found in project.disagreements if in_force and found.key == in_force.key), None)
+    if label is not None and disagreement:
+        return f"{name} is {disagreement.opinions}; the first counts until `rarefind settle`"
     if label is None and in_force and in_force.label is not None:
-        return f'row {row_name(project, row)} stays "{in_force.label}", as {in_force.author} labelled it'
+        return f'{name} stays "{in_force.label}", as {in_force.author} labelled it'
     spelled = label and project.history.known_class(label)
     said = "is skipped" if spelled is None else f'is "{spelled}"'
     if is_new:
         said += ", a new class"
     if earlier and earlier.label not in (None, spelled):
         said += f'; it was "{earlier.label}"'
-    return f"row {row_name(project, row)} {said}"
+    return f"{name} {said}"
 
 
 def _import(project: "ProjectView", source: Path, column: str, encoding: str | None, *, names_batch: bool) -> str:

@@ -20,7 +20,6 @@ from rarefind.web.cells import Json
 
 PATIENCE_SECONDS = 0.5  # a longer request, such as training, goes on beside the kernel, so that answers are still saved
 N_THREADS = 8  # more than the page has slow requests at once
-SAMPLED_ROWS = 100  # whose keys tell a table from the same one in another order
 
 
 class PageWidget(anywidget.AnyWidget):
@@ -64,6 +63,6 @@ class PageWidget(anywidget.AnyWidget):
 
 def _scope(project: ProjectView) -> str:
     """A name for this project with these rows, under which the browser keeps what a restarted kernel did not save."""
-    n_rows = len(project.frame)
-    keys = project.index.keys(range(0, n_rows, n_rows // SAMPLED_ROWS + 1))
-    return hashlib.sha256(json.dumps([str(project.store.path.resolve()), n_rows, keys]).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps([str(project.store.path.resolve()), project.follower.glimpse]).encode()
+    ).hexdigest()

@@ -147,7 +147,7 @@ def _column_notes(name: str, frame: pl.DataFrame, previous: Batch) -> list[str]:
 
 
 def _broken_column_notes(project: ProjectView, previous: Batch, *, allow_broken: bool) -> list[str]:
-    """Other units spoil a detector of both batches' labels, and a batch cannot be removed, so those are refused."""
+    """Other units spoil a detector of both batches' labels in silence, so those are refused."""
     before = {plain_name(cells.name): cells for cells in kept_sample(project.store, previous)}
     notes = []
     for cells in sample_of(project.frame).drop(project.index.ignored):

@@ -38,7 +38,7 @@ class Batch(NamedTuple):
 
     @property
     def setting(self) -> dict[str, Any]:
-        return {f"{_SETTING}{self.number}": self._asdict()}
+        return {setting_name(self.number): self._asdict()}
 
     @property
     def sample_name(self) -> str:
@@ -69,8 +69,13 @@ class Batch(NamedTuple):
         return self._replace(name=table.name, places=places)
 
 
+def setting_name(number: int) -> str:
+    return f"{_SETTING}{number}"
+
+
 def stored_batches(settings: Mapping[str, Any]) -> list[Batch]:
-    batches = [Batch(**fields) for name, fields in settings.items() if name.startswith(_SETTING)]
+    """The setting of one that was taken back is empty."""
+    batches = [Batch(**fields) for name, fields in settings.items() if name.startswith(_SETTING) and fields]
     return sorted(batches, key=lambda batch: batch.number)
 
 

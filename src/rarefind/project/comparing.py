@@ -20,6 +20,7 @@ from rarefind.frames.numbers import EXACT_INTEGERS
 from rarefind.frames.parsing import type_column
 from rarefind.frames.sparse import as_sparse, feature_names, is_sparse
 from rarefind.frames.text import as_text
+from rarefind.project.retyping import kind_of
 
 GAP = -1e300  # an empty cell, which agrees with an empty cell only
 COMMON_SHARE = 0.02  # flags and broad categories go together, so the rarities of commoner values cannot be added up
@@ -194,12 +195,9 @@ def _kind(column: pl.Series) -> str:
         return "text"  # floats would lose the last digits, which no spreadsheet has zeroed
     if is_sparse(dtype):
         return "sparse"
-    if dtype.is_numeric():
-        return "number"
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         return "vector"
-    kinds = {pl.Date: "date", pl.Datetime: "date", pl.Time: "time", pl.Duration: "duration", pl.Boolean: "boolean"}
-    return kinds.get(dtype.base_type(), "text")  # type: ignore[arg-type]
+    return kind_of(dtype)
 
 
 def _can_strip_zeros(text: pl.Series) -> bool:

@@ -160,8 +160,8 @@ class EntityHistory:
 
 def kept_history(store: Store) -> pl.DataFrame | None:
     """Each entity's last rows before the latest batch, and in it. None if the project has no entities."""
-    state = store.settings().get(ENTITIES)
-    tails = [kept_frame(store, tail_name(number)) for number in _tail_numbers(state)] if state else []
+    state = store.settings().get(ENTITIES) or {}
+    tails = [kept_frame(store, tail_name(number)) for number in _tail_numbers(state)]
     if not tails:
         return None
     sources = Standings.from_dict(state["stage"]).sources
@@ -169,7 +169,7 @@ def kept_history(store: Store) -> pl.DataFrame | None:
 
 
 def _tail_numbers(state: dict[str, Any]) -> list[int]:
-    return sorted(mark for name, mark in state["frames"].items() if name != "standings")
+    return sorted(mark for name, mark in state.get("frames", {}).items() if name != "standings")
 
 
 def _retyped(kept: pl.DataFrame, like: pl.DataFrame, sources: Sequence[Column]) -> pl.DataFrame:

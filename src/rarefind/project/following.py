@@ -82,7 +82,7 @@ class Follower:
         sought = {}
         for line, entry in enumerate(entries):
             kept = kept_rows.get(entry.key or "") or KeptRow(entry.key or "")
-            if kept.found_key != self._glimpse:
+            if kept.found_key != self.glimpse:
                 sought[line] = _Sought(entry._replace(row=None), kept)
         places: list[Place | None] = [None] * len(entries)
         for search in (self._where_last_found, self._by_key, self._by_cells):
@@ -118,7 +118,7 @@ class Follower:
         for entry, gone in zip(entries, places, strict=True):
             if gone is None:
                 kept = kept_rows.get(entry.key or "") or KeptRow(entry.key or "")
-                digest = self._glimpse if are_earlier else self._table_digest
+                digest = self.glimpse if are_earlier else self._table_digest
                 updates.append(kept._replace(found_key=digest, found_row=None, is_edited=0))
         return [kept for kept in updates if kept != kept_rows.get(kept.key)]
 
@@ -134,7 +134,7 @@ class Follower:
         return f"{keys.hash_rows().to_numpy().sum():x} {self.index.id_column}"
 
     @cached_property
-    def _glimpse(self) -> str:
+    def glimpse(self) -> str:
         """A digest of the table's length and of a few rows, which tells batches apart at no cost."""
         n_rows = len(self.index.frame)
         keys = self.index.keys(range(0, n_rows, n_rows // GLIMPSED_ROWS + 1))

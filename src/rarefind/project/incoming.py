@@ -81,6 +81,7 @@ def import_labels(
         sheet.notes.append(f"kept {n_gone} whose rows are not in {project.name}; a detector does without them")
     if foreign:
         sheet.notes.append(_foreign_note(project, foreign))
+    _add_second_opinions(sheet, by_line, answers, orphans)
     return Import(len(answers) + len(orphans), project.record(answers, orphans=orphans), sheet.notes)
 
 
@@ -111,6 +112,22 @@ def given_answers(sheet: ReturnedSheet, column: str, *, looks_back: bool = False
         else:
             given.answers[line] = Answer(place, label, note, author=author)
     return given
+
+
+def _add_second_opinions(
+    sheet: ReturnedSheet, by_line: dict[int, Answer], answers: list[Answer], orphans: list[Orphan]
+) -> None:
+    """Those in an export, for the rows that have no answer yet. Elsewhere they may have been settled since."""
+    project = sheet.project
+    orphan_of = {orphan.kept.key: orphan for orphan in orphans if orphan.kept.key not in project.history.answers}
+    keys = sheet.keys()
+    for line, opinions in enumerate(sheet.second_opinions()):
+        for author, name in opinions.items():
+            label = name and (project.history.present_name(name) or name)
+            if line in by_line and project.answer_at(by_line[line].row) is None:
+                answers.append(Answer(by_line[line].row, label, author=author))
+            elif keys is not None and (orphan := orphan_of.get(keys[line])):
+                orphans.append(orphan._replace(entry=orphan.entry._replace(label=label, note=None, author=author)))
 
 
 def _under_present_names(sheet: ReturnedSheet, labels: pl.Series) -> pl.Series:

@@ -8,7 +8,7 @@ from rarefind.errors import InputError
 from rarefind.frames.text import as_text
 from rarefind.project.batches import kept_sample
 from rarefind.project.opener import Opener
-from rarefind.project.records import Entry
+from rarefind.project.records import Entry, KeptRow
 from rarefind.project.row_index import RowIndex, find_ids
 from rarefind.project.store import Store, StoreError
 from rarefind.project.view import Orphan, ProjectView
@@ -36,6 +36,18 @@ def rows_by_id(project: ProjectView, ids: Sequence[str | None]) -> dict[str | No
 
 def rows_by_key(project: ProjectView, keys: Sequence[str | None]) -> dict[str | None, Orphan]:
     return _in_other_batches(project, keys, RowIndex.find_keys)
+
+
+def row_elsewhere(project: ProjectView, key: str) -> Orphan:
+    """The row of a key that the open batch lacks: an answered one, or one that another batch's table has."""
+    answer = project.history.answers.get(key)
+    if answer is not None:
+        kept = project.store.kept_rows([key]).get(key, KeptRow(key))
+        return Orphan(Entry("", key=key, row=answer.row, id=answer.id), kept, answer.batch)
+    if found := rows_by_key(project, [key]):
+        return found[key]
+    where = project.name if len(project.batches) == 1 else "any batch that is at hand"
+    raise InputError(f'no row of {where} has the key "{key}"; a key changes with its row\'s cells')
 
 
 def ids_start_anew(project: ProjectView) -> bool:

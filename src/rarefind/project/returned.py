@@ -84,6 +84,11 @@ class ReturnedSheet:
         authors = self.column("author") if self._is_export else None
         return [None] * len(self.frame) if authors is None else authors.to_list()
 
+    def second_opinions(self) -> list[dict[str, str | None]]:
+        """And, by author, what the others said."""
+        cells = self.column("second_opinions") if self._is_export else None
+        return [{}] * len(self.frame) if cells is None else [_json_texts(cell) or {} for cell in cells]
+
     def match(self) -> list[Place]:
         """Each line's row: by key, else by all of its cells, else by id, else by number.
 
@@ -114,12 +119,12 @@ class ReturnedSheet:
         """The file's name for each of the table's columns that it has."""
         id_column = self.project.index.id_column
         taken = set(self.project.frame.columns)
-        spellings = {column: [sheet_name(column, taken)] for column in self.project.frame.columns}
+        spellings = {column: sheet_name(column, taken) for column in self.project.frame.columns}
         if self._is_export:
-            spellings = {id_column: [exported_id_name(id_column)]} if id_column else {}
+            spellings = {id_column: exported_id_name(id_column)} if id_column else {}
         found = {}
-        for column, names in spellings.items():
-            for name in names if self.has_keys else [*names, column]:
+        for column, spelling in spellings.items():
+            for name in [spelling] if self.has_keys else [spelling, column]:
                 if name in self.frame or plain_name(name) in self._names:
                     found[column] = name if name in self.frame else self._names[plain_name(name)]
                     break
@@ -198,11 +203,8 @@ class ReturnedSheet:
         return [*as_json(columns)] if columns else [None] * len(self.frame)
 
     def _checked_cells(self, text: str | None) -> str | None:
-        try:
-            cells = json.loads(text or "")
-        except (ValueError, RecursionError):
-            return None
-        if not isinstance(cells, dict) or not all(isinstance(cell, str | None) for cell in cells.values()):
+        cells = _json_texts(text)
+        if cells is None:
             return None
         return json_cells({name: cell for name, cell in cells.items() if name not in self.project.index.ignored})
 
@@ -227,6 +229,16 @@ class ReturnedSheet:
         value = "" if cells is None else f': "{cells[line] or ""}"'
         more = f" and {len(others):,} more like it" if others else ""
         raise InputError(f"{self.place(line)}{value} {fault}; correct or remove that row{more}. Nothing was saved")
+
+
+def _json_texts(cell: str | None) -> dict[str, str | None] | None:
+    """The cell as an object of texts and nulls; None if it is anything else."""
+    try:
+        found = json.loads(cell or "")
+    except (ValueError, RecursionError):
+        return None
+    is_flat = isinstance(found, dict) and all(isinstance(value, str | None) for value in found.values())
+    return found if is_flat else None
 
 
 def read_filled_sheet(project: ProjectView, path: Path, column: str, encoding: str | None = None) -> ReturnedSheet:

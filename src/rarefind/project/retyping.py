@@ -12,7 +12,18 @@ from rarefind.frames.sparse import as_sparse, feature_names, is_sparse
 from rarefind.frames.text import as_text
 from rarefind.frames.zones import moved
 
-_PARSED_KINDS = {pl.Boolean: "boolean", pl.Date: "date", pl.Time: "time", pl.Duration: "duration"}
+_KINDS: dict[Any, str] = {
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Datetime: "date",
+    pl.Time: "time",
+    pl.Duration: "duration",
+}
+
+
+def kind_of(dtype: pl.DataType) -> str:
+    """The kind, as `Format` names it, under which text is read as this type."""
+    return "number" if dtype.is_numeric() else _KINDS.get(dtype.base_type(), "text")
 
 
 def columns_like(frame: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
@@ -49,8 +60,8 @@ def _from_text(text: pl.Series, like: pl.Series) -> pl.Series:
         return exact if exact.count() >= floats.count() else floats
     if dtype == pl.Datetime:
         return _as_times(text, dtype)
-    if dtype.base_type() in _PARSED_KINDS:
-        return type_column(text, Format(_PARSED_KINDS[dtype.base_type()])).values.cast(dtype)
+    if kind_of(dtype) != "text":
+        return type_column(text, Format(kind_of(dtype))).values.cast(dtype)
     if is_sparse(dtype):
         features = feature_names(like)
         is_known = pl.element().struct.field("feature").cast(pl.String).is_in(features.implode())

@@ -18,6 +18,7 @@ from rarefind.frames.formats import NO_UNIT, UNKNOWN, AmbiguousCell, Format, Typ
 from rarefind.frames.parsing import type_column
 from rarefind.frames.text import as_text
 from rarefind.frames.zones import split_zone
+from rarefind.project.retyping import kind_of
 from rarefind.project.view import ProjectView
 
 MAX_CHARACTERS = 500  # several lines of a log
@@ -149,7 +150,7 @@ def _fitting(project: ProjectView, name: str, condition: Condition) -> pl.Series
     column = project.frame[name]
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    kind = _kind(column)
+    kind = None if column.dtype.is_nested() else kind_of(column.dtype)
     if relation == "is empty":
         is_empty = column.is_null() & ~_in_unparsed(project, name, "contains", "")
         if kind == "text":
@@ -165,16 +166,6 @@ def _fitting(project: ProjectView, name: str, condition: Condition) -> pl.Series
     if slips.any():
         return slips
     return _compared(column, relation, _typed(value, name, kind, project.formats)).fill_null(False)
-
-
-def _kind(column: pl.Series) -> str | None:
-    """As `Format` names it. None stands for lists and the like."""
-    if column.dtype.is_nested():
-        return None
-    if column.dtype.is_numeric():
-        return "number"
-    kinds = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "date", pl.Time: "time", pl.Duration: "duration"}
-    return kinds.get(column.dtype.base_type(), "text")  # type: ignore[arg-type]
 
 
 def _has_text(cells: pl.Expr, relation: str, text: str) -> pl.Expr:

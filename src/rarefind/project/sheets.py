@@ -21,7 +21,7 @@ from rarefind.project.view import ProjectView
 from rarefind.wording import shortened
 
 OWN_COLUMNS = ("row", "key", "reason", "label", "note")
-EXPORT_COLUMNS = ("time", "status", "old_row", "cells", "batch", "author")  # beside those
+EXPORT_COLUMNS = ("time", "status", "old_row", "cells", "batch", "author", "second_opinions")  # beside those
 MOST_COLUMNS = 200  # of the table's; more than anyone scrolls through, and far below Excel's 16,384
 CELL_CHARACTERS = 16_000  # Excel's limit is 32,767 UTF-16 units, and a character can take two
 LIST_CHARACTERS = 200  # nobody reads more of an embedding
@@ -30,6 +30,7 @@ LIST_CHARACTERS = 200  # nobody reads more of an embedding
 class _Line(NamedTuple):
     answer: Entry
     status: str
+    opinions: str | None
     old_row: int | None = None
     cells: str | None = None
 
@@ -58,20 +59,25 @@ def label_sheet(project: ProjectView, *, skipped: bool = False) -> pl.DataFrame:
     rows = list(project.answers)
     lines = []
     for row, key, id in zip(rows, project.index.keys(rows), project.index.ids(rows), strict=True):
+        opinions = _opinions(project.history, project.answers[row])
         answer = project.answers[row]._replace(row=row + 1, key=key, id=id, batch=project.batch.number)
-        lines.append(_Line(answer, "edited" if row in project.edited else "ok"))
+        lines.append(_Line(answer, "edited" if row in project.edited else "ok", opinions))
     for status, answers in ("gone", project.orphans), ("other batch", project.earlier_answers):
         kept_rows = project.store.kept_rows([answer.key or "" for answer in answers])
         for answer in answers:  # its number is now another row's, so it stays out of `row`
-            lines.append(_Line(answer._replace(row=None), status, answer.row, _kept_cells(answer, kept_rows)))
+            opinions = _opinions(project.history, answer)
+            lines.append(_Line(answer._replace(row=None), status, opinions, answer.row, _kept_cells(answer, kept_rows)))
     return _answer_sheet(lines, project.index.id_column, skipped)
 
 
 def unchecked_export(store: Store, *, skipped: bool = False) -> pl.DataFrame:
     """The same without the table. `row` is where each row was when it was answered."""
     kept_rows = store.kept_rows()
-    answers = History(store.entries()).answers.values()
-    lines = [_Line(answer, "unchecked", answer.row, _kept_cells(answer, kept_rows)) for answer in answers]
+    history = History(store.entries())
+    lines = [
+        _Line(answer, "unchecked", _opinions(history, answer), answer.row, _kept_cells(answer, kept_rows))
+        for answer in history.answers.values()
+    ]
     return _answer_sheet(lines, store.settings().get("id_column"), skipped)
 
 
@@ -129,6 +135,12 @@ def _readable(column: pl.Series) -> pl.Series:
     return _text(column.name, [cell and shortened(cell, limit) for cell in as_text(column)])
 
 
+def _opinions(history: History, answer: Entry) -> str | None:
+    """The other authors' labels of the row, by author, as JSON."""
+    others = history.second_opinions.get(answer.key or "")
+    return json_cells({author or "": entry.label for author, entry in others.items()}) if others else None
+
+
 def _kept_cells(answer: Entry, kept_rows: Mapping[str, KeptRow]) -> str | None:
     """As many of the row's cells as fit in one of a spreadsheet's."""
     kept = kept_rows.get(answer.key or "")
@@ -158,6 +170,7 @@ def _answer_sheet(lines: list[_Line], id_column: str | None, skipped: bool) -> p
     columns.append(_text("status", [line.status for line in lines]))
     columns.append(pl.Series("batch", [answer.batch for answer in answers], pl.Int64))
     columns.append(_text("author", [answer.author for answer in answers]))
+    columns.append(_text("second_opinions", [line.opinions for line in lines]))
     if any(line.status not in ("ok", "edited") for line in lines):
         columns.append(pl.Series("old_row", [line.old_row for line in lines], pl.Int64))
         columns.append(_text("cells", [line.cells for line in lines]))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from rarefind.detection.detector import RareDetector
 from rarefind.detection.rules.ruleset import ClassRules
 from rarefind.discovery.outlook import ClassSummary
 from rarefind.discovery.terms import key_terms
@@ -86,8 +87,9 @@ def report_html(project: ProjectView) -> str:
     rules = {}
     no_detector = None
     try:
-        detector = _detector_section(project, outlook.classes)
-        rules = _class_rules(project)
+        trained = project.detector()
+        detector = _detector_section(project, trained, outlook.classes)
+        rules = _class_rules(project, trained)
     except InputError as error:
         no_detector = str(error)
     environment = jinja2.Environment(
@@ -124,8 +126,7 @@ def report_html(project: ProjectView) -> str:
     )
 
 
-def _detector_section(project: ProjectView, classes: list[ClassSummary]) -> DetectorSection:
-    detector = project.detector()
+def _detector_section(project: ProjectView, detector: RareDetector, classes: list[ClassSummary]) -> DetectorSection:
     section = DetectorSection(
         quality=describe_detector(detector, guessed_roles(classes)),
         lack_of_labels=summary.lack_of_labels(project.discovery.labels_needed()),
@@ -138,12 +139,12 @@ def _detector_section(project: ProjectView, classes: list[ClassSummary]) -> Dete
     return section._replace(picture=picture, workloads=workloads(curve, quality.n_alerts))
 
 
-def _class_rules(project: ProjectView) -> dict[Label, ClassRules]:
+def _class_rules(project: ProjectView, detector: RareDetector) -> dict[Label, ClassRules]:
     pool = project.discovery.pool
     frame = pool.frame[pool.batch.start : pool.batch.stop]
     if len(frame) > RULE_ROWS:
         frame = frame.sample(RULE_ROWS, seed=0)
-    return {found.label: found for found in project.detector().rules(frame).classes}
+    return {found.label: found for found in detector.rules(frame).classes}
 
 
 def _examples(project: ProjectView, rows: list[int], telling: list[Contrast]) -> list[list[str | None]]:
