@@ -101,6 +101,16 @@ def test_one_row_in_mu_is_outside_in_any_units(kernel, scale, shift):
     assert_array_equal(MinimumEnclosingBall(kernel=kernel).fit_predict(X * scale + shift), expected)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_huge_fill_value_is_one_more_outlier_to_the_kernel_ball(dtype):
+    X = np.random.default_rng(0).normal(size=(300, 2)).astype(dtype)
+    scores = []
+    for fill_value in 1e3, 9.97e36:
+        X[0, 0] = fill_value
+        scores.append(MinimumEnclosingBall(kernel="rbf", gamma=0.5).fit(X).decision_function(X))
+    assert_allclose(*scores, atol=1e-6)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("X", [[[0.1, 2.0]], [[0.1, 2.0]] * 30, [[1, 2], [1, 2 + 1e-9], [1 + 1e-9, 2]]])
 def test_accepts_its_own_tight_rows(kernel, X):

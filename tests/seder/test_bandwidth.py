@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import norm
+from scipy.spatial.distance import pdist
 
 from rarefind import SEDER
 from rarefind.kernels.binned import Tallies
@@ -26,10 +26,14 @@ def bandwidth(column, rule="cv"):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_binned_ucv_minimises_the_exact_criterion(name):
     z = (COLUMNS[name] - COLUMNS[name].mean()) / COLUMNS[name].std()
-    gaps, others = z[:, None] - z, ~np.eye(len(z), dtype=bool)
+    gaps = pdist(z[:, None])
+
+    def density(at, scale):
+        return np.exp(-((at / scale) ** 2) / 2) / (np.sqrt(2 * np.pi) * scale)
 
     def criterion(h):
-        return norm.pdf(gaps, scale=h * np.sqrt(2)).mean() - 2 * norm.pdf(gaps[others], scale=h).mean()
+        over_all_pairs = 2 * density(gaps, h * np.sqrt(2)).sum() + len(z) * density(0, h * np.sqrt(2))
+        return over_all_pairs / len(z) ** 2 - 2 * density(gaps, h).mean()
 
     least = min(map(criterion, CANDIDATES * oversmoothed(len(z))))
     assert criterion(bandwidth(COLUMNS[name], "ucv")) == pytest.approx(least, rel=1e-4)

@@ -69,9 +69,15 @@ def _sum_block(
 
 def solve_ball(X: np.ndarray, mu: float, gamma: float | None, tolerance: float) -> Ball:
     """Optimise the rows that are most out of place, a few hundred at a time. Memory is linear in the rows."""
-    X = X - X.mean(axis=0, dtype=np.float64)
-    sq_lengths = np.einsum("ij,ij->i", X, X)
-    sq_norms = sq_lengths if gamma is None else np.ones(len(X))  # in the feature space
+    centered = X - X.mean(axis=0, dtype=np.float64)
+    sq_lengths = np.einsum("ij,ij->i", centered, centered)
+    if gamma is None:
+        X = centered
+        sq_norms = sq_lengths
+    else:  # the kernel takes differences itself, and a mean that one huge value has moved would round them away
+        X = X.astype(np.float64, copy=False)
+        sq_norms = np.ones(len(X))
+    del centered
     upper = min(mu / len(X), 2.0)  # weights add up to 1, so any limit above that is no limit
 
     # The farthest rows start with all the weight that they may have.
