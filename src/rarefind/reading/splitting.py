@@ -143,10 +143,11 @@ class Splitter:
         """polars refuses a long row, so no row is short if the separators outside quotes add up."""
         if not frame.to_series(-1).has_nulls():
             return True
-        is_separator = codes == ord(self.separator)
-        n_separators = np.count_nonzero(is_separator)
+        separator = ord(self.separator)
+        parts = (codes[start : start + SCANNED_BYTES] for start in range(0, len(codes), SCANNED_BYTES))
+        n_separators = sum(np.count_nonzero(part == separator) for part in parts)
         if len(quotes):
-            n_before = np.searchsorted(np.flatnonzero(is_separator), quotes[quotes < len(codes)])
+            n_before = np.searchsorted(np.flatnonzero(codes == separator), quotes[quotes < len(codes)])
             n_separators -= (n_before[1::2] - n_before[0::2]).sum()
         n_missing = len(frame) * (frame.width - 1) - n_separators
         if not n_missing:

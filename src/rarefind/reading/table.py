@@ -28,8 +28,9 @@ from rarefind.reading.schema import Schema
 from rarefind.reading.source import ReadRequest, Source
 from rarefind.reading.sources import open_source
 
-CHUNK_BYTES = 2**21  # as text, a cell takes 16 bytes or more, so a chunk grows up to eightfold
-CHECKED_CHUNKS = 8  # between two looks at the free memory, each of which takes a tenth of a chunk's time
+BATCH_BYTES = 2**21  # as text, a cell takes 16 bytes or more, so a batch grows up to eightfold
+CHUNK_BYTES = 2**22  # of a table that is read whole; half as much takes a sixth longer, and twice as much gains nothing
+CHECKED_CHUNKS = 4  # between two looks at the free memory, each of which takes a millisecond
 GAP_BYTES = 8  # for each cell that is added to a chunk that lacks a column
 
 
@@ -129,7 +130,7 @@ def read_batches(
     like: Mapping[str, Format] | None = None,
     text: str | Iterable[str] | None = (),
     labels: str | None = None,
-    batch_bytes: int = CHUNK_BYTES,
+    batch_bytes: int = BATCH_BYTES,
     **options: Any,
 ) -> Iterator[TypedTable]:
     """Read a file of any size in bounded memory. There is at least one batch, which may have no rows.

@@ -23,7 +23,8 @@ from rarefind.reading.source import ReadRequest, Source
 from rarefind.reading.splitting import Block, Record, Splitter, lines_of
 
 UNTYPED_BLOCKS = 2  # the caller sees the first block, and so its types, only once the second has come
-UNTYPED_COLUMN_BYTES = 200  # in each of those: some 20 cells, which show whether a column has plain numbers
+UNTYPED_BYTES = 2**20  # in each of those; a smaller file is one chunk, which spares it a third of its time
+UNTYPED_COLUMN_BYTES = 200  # in each at least: some 20 cells, which show whether a column has plain numbers
 COLUMN_BYTES = 2_000  # in a later block at least; with less, the calls for each column cost more than its cells
 
 
@@ -131,7 +132,7 @@ class Delimited(Source):
 
     def _blocks(self, request: ReadRequest, width: int, n_skipped: int) -> Iterator[bytes]:
         """The text after the first lines. The first blocks are short, since no column's type is known yet."""
-        untyped = max(request.chunk_bytes // 2, UNTYPED_COLUMN_BYTES * width)
+        untyped = max(min(request.chunk_bytes, UNTYPED_BYTES), UNTYPED_COLUMN_BYTES * width)
         sizes = chain([untyped] * UNTYPED_BLOCKS, repeat(max(request.chunk_bytes, COLUMN_BYTES * width)))
         for text in self.file.blocks(sizes, request.notes):
             if n_skipped:

@@ -21,6 +21,7 @@ from rarefind.reading.file import HEAD_BYTES, File
 from rarefind.reading.notes import Notes
 from rarefind.reading.source import ReadRequest, Source
 
+BLOCK_BYTES = 2**21  # at most, since each row of a block gets a cell for every name in the block
 DEEPEST = 32  # levels of nesting; polars' memory grows so fast with them that a few hundred end the process
 MANY_CELLS = 2**25  # half a gigabyte as text, from which on a table that is nearly all gaps is refused
 SPARSEST = 0.01  # the share of filled cells below which field names are taken to be data
@@ -49,7 +50,7 @@ class JsonLines(Source):
         path = self.file.path
         first_line = 1
         seen: dict[str, pl.DataType] = {}
-        for block in self.file.blocks(repeat(request.chunk_bytes), request.notes):
+        for block in self.file.blocks(repeat(min(request.chunk_bytes, BLOCK_BYTES)), request.notes):
             frame, n_lines = parsed_by_polars(block, path)
             if frame is None:
                 lines = enumerate(block.splitlines(), first_line)
