@@ -64,7 +64,7 @@ def discovery_steps(search, truth, score):
     Later questions are asked a few at a time, which keeps long runs affordable.
     """
     listed = search.novelty.shortlist.points
-    rows = search.novelty.shortlist.smoothed[0]
+    rows = search.novelty.shortlist.smoothed
     points = [search.central]
     while len(points) < len(listed):
         evidence = evidence_of(points, truth)
@@ -163,14 +163,14 @@ def train_search(experts, rounds, run, **fitting):
 def train_apart(seeds):
     """One linear expert: mixtures and networks fit these tables better, and new tables worse."""
     start = starting_experts({"gap_of_group": 1, "gap_to_classes_rank": 0.3, "tail_most": 0.3, "agreement": -1})
-    rounds = [seeds(0, 600), seeds(600, 1500)]
+    rounds = [seeds(0, 800), seeds(800, 2200)]
     run = partial(discovery_run, task=apart_task, signals_of=Novelty.by_answers, length_power=0)
     return {"apart": train_search(start, rounds, run, n_experts=1, dropout=0.25, rate=0.005)}
 
 
 def train_hidden(seeds):
     start = starting_experts({"jump_most": 2.5, "gap_over_radius": 1})
-    rounds = [seeds(0, 400), seeds(400, 1400)]
+    rounds = [seeds(0, 1000), seeds(1000, 3000)]
     run = partial(discovery_run, task=hidden_task, signals_of=Novelty.for_hidden, length_power=0.6)
     return {"hidden": train_search(start, rounds, run, n_experts=4, epochs=25, dropout=0.04, decay=0.1)}
 

@@ -172,8 +172,44 @@ def r_task(rng, names):
     return frame, pd.factorize(classes[rows])[0]
 
 
+def table_of_amounts(rng):
+    """Rows of a public or an R table, and those of its columns that hold amounts, of which there are three or more."""
+    families = r_families(set_aside=False)
+    while True:
+        if rng.random() < 0.5:
+            frame, _ = public_table(rng.integers(len(SOURCES)))
+        else:
+            frame = r_table(rng.choice(families[rng.integers(len(families))]))
+        frame = frame.sample(min(len(frame), table_size(rng)), random_state=rng, ignore_index=True)
+        numbers = frame.select_dtypes("number")
+        amounts = numbers.loc[:, numbers.nunique() > MAX_LEVELS]
+        if amounts.shape[1] >= 3 and len(frame) >= FEWEST_ROWS:
+            return frame, amounts
+
+
+def tail_task(seed):
+    """Each rare class is the far end of one skewed column, as a fault or an illness often is, with a blurred edge."""
+    rng = np.random.default_rng([seed, 9])
+    frame, amounts = table_of_amounts(rng)
+    skews = amounts.skew()
+    odds = skews.abs() + 0.1
+    classes = np.zeros(len(frame), int)
+    for label, name in enumerate(
+        rng.choice(amounts.columns, rng.integers(1, 4), replace=False, p=odds / odds.sum()), 1
+    ):
+        extent = amounts[name].rank(pct=True, ascending=bool(skews[name] > 0)).fillna(0.5)
+        extent += log_uniform(rng, 0.002, 0.03) * rng.normal(size=len(frame))
+        classes[extent > extent.quantile(1 - log_uniform(rng, 0.004, 0.04))] = label
+    return frame, pd.factorize(classes)[0]
+
+
 def apart_task(seed):
-    """Half are natural tasks and most others R's tables. In one of twelve, rare categories mark some classes."""
+    """A fifth are far tails. Half of the rest are natural tasks, and most others R's tables.
+
+    In one of twelve, rare categories mark some classes.
+    """
+    if seed % 5 == 0:
+        return tail_task(seed)
     if seed % 2:
         return natural_task(seed)
     rng = np.random.default_rng([seed, 8])

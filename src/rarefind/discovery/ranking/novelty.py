@@ -59,21 +59,17 @@ class Novelty:
         self._indicators = np.flatnonzero(pool.is_indicator if pool.compact is pool.robust else [])
         has_value = self._view[shortlist.points][:, self._indicators] > 0
         self._value_surprises = shortlist.tails[:, self._indicators] * has_value
-        self._coverages = [self._coverage(view) for view in (rows, *shortlist.smoothed)]
+        self._sq_gaps = self._coverage(rows)
+        self._sq_gaps_of_groups = self._coverage(shortlist.smoothed)
         self._beside = self._coverage(rows)
 
     def by_position(self, evidence: Evidence) -> Signals:
         """The signals that depend on which rows were answered, and not on the answers."""
-        sq_gap, sq_gap_smoothed, sq_gap_of_group = (coverage(evidence.points) for coverage in self._coverages)
-        log_gap = 0.5 * np.log(sq_gap + TINY)
+        log_gap = 0.5 * np.log(self._sq_gaps(evidence.points) + TINY)
         return {
             **self.fixed,
-            "gap_smoothed": self._standard_log(sq_gap_smoothed),
-            "gap_of_group": self._standard_log(sq_gap_of_group),
-            "gap_of_group_rank": top_rank(sq_gap_of_group, self._typical),
+            "gap_of_group": self._standard_log(self._sq_gaps_of_groups(evidence.points)),
             "gap_over_radius": log_gap - self.shortlist.log_radius_8,
-            "labeled_within_8": (self.shortlist.log_radius_8 + BESIDE - log_gap).clip(0, 1),
-            "labeled_within_24": (self.shortlist.log_radius_24 + 0.05 - log_gap).clip(0, 0.2),
             "n_features": np.log(min(len(self._variance), MANY_FEATURES)),
         }
 
@@ -148,14 +144,9 @@ class Novelty:
         n_classes = len(classes.means)
         sq_lengths = classes.relevance @ self._squares
         sq_dist = weighted_sq_distances(rows, rows * classes.relevance, self._columns, sq_lengths, floor=TINY)
-        to_each_class, votes, nearest = near_votes(sq_dist, codes, n_classes)
+        _, votes, _ = near_votes(sq_dist, codes, n_classes)
         votes /= votes.sum(axis=0)
-
-        to_closest = to_each_class.min(axis=0)
-        np.put_along_axis(to_each_class, codes[nearest][None], np.inf, axis=0)
-        to_runner_up = to_each_class.min(axis=0)
         return {
-            "margin": self._standard(np.minimum(np.log(to_runner_up / to_closest), 4)),
             "agreement": np.square(votes).sum(axis=0),
             "rarity_nearby": classes.rarity @ votes,
         }
@@ -176,7 +167,6 @@ class Novelty:
         return {
             "predicted_rarity_rank": top_rank(rarity, self._typical),
             "gap_in_predictions": self._standard_log(sq_dist.min(axis=0)),
-            "predicted_length": self._standard_log(sq_lengths),
         }
 
     def _rows(self, points: np.ndarray) -> np.ndarray:
@@ -193,15 +183,13 @@ class Novelty:
 
         return Coverage(measure)
 
-    def _standard(self, values: np.ndarray) -> np.ndarray:
-        """As z-scores among the typical candidates."""
-        typical = values[self._typical]
-        return (values - typical.mean()) / (typical.std() + np.float32(1e-4))
-
     def _standard_log(self, sq_dist: np.ndarray) -> np.ndarray:
+        """The logs, as z-scores among the typical candidates."""
         sq_dist = np.maximum(sq_dist, 0)
         floor = np.float32(0.01) * sq_dist[self._typical].mean() + np.float32(1e-9)
-        return self._standard(np.log(sq_dist + floor))
+        logs = np.log(sq_dist + floor)
+        typical = logs[self._typical]
+        return (logs - typical.mean()) / (typical.std() + np.float32(1e-4))
 
 
 def _with_guesses(rows: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from rarefind.compute.progress import task
 from rarefind.discovery.pool import Pool
 from rarefind.discovery.ranking import profile
 from rarefind.discovery.ranking.algebra import thinned
-from rarefind.discovery.ranking.neighborhoods import NEAR, Neighborhoods, survey
+from rarefind.discovery.ranking.neighborhoods import Neighborhoods, survey
 from rarefind.neighbors.gaps import farthest_first
 
 MAX_CANDIDATES = 6000  # scoring this many takes a few milliseconds; the parts below add up to about as many
@@ -43,10 +43,9 @@ class Shortlist(NamedTuple):
     is_typical: np.ndarray  # marks an even sample of the table
     center: np.ndarray
     spread: np.ndarray
-    smoothed: np.ndarray  # one matrix for each of `profile.SMOOTHED_OVER`
+    smoothed: np.ndarray  # each row averaged with its neighbours
     tails: np.ndarray
     log_radius_8: np.ndarray  # to that neighbour
-    log_radius_24: np.ndarray
     signal_names: np.ndarray
     signals: np.ndarray  # a row for each name
 
@@ -74,17 +73,15 @@ def make_shortlist(pool: Pool, max_candidates: int = MAX_CANDIDATES) -> Shortlis
     with task("Choosing candidates"):
         is_typical = np.isin(hoods.points, typical)
         rows = (view[hoods.points] - center) / spread
-        smoothed = np.array([(profile.smoothed_rows(view, hoods, n) - center) / spread for n in profile.SMOOTHED_OVER])
+        smoothed = (profile.smoothed_rows(view, hoods) - center) / spread
         tails = profile.tail_surprises(view, hoods.points)
         signals = profile.neighborhood_signals(hoods, pool.counts, is_typical)
-        signals |= profile.position_signals(
-            rows, smoothed=smoothed[-1], tails=tails, log_radius=hoods.log_radius(2 * NEAR), typical=is_typical
-        )
+        signals["out_along_minor_axes"] = profile.out_along_minor_axes(rows, is_typical)
         signals["tail_most"] = tails[:, _numbers(pool)].max(axis=1) - min(np.log(len(view)), USUAL_TAIL)
 
         is_chosen = is_typical.copy()
         if not is_whole:
-            is_chosen[farthest_first(rows + smoothed[0], N_COVER)] = True
+            is_chosen[farthest_first(rows + smoothed, N_COVER)] = True
             for name, n_best in N_BEST.items():
                 is_chosen[_best_apart(signals[name], hoods, n_best)] = True
     return Shortlist(
@@ -92,10 +89,9 @@ def make_shortlist(pool: Pool, max_candidates: int = MAX_CANDIDATES) -> Shortlis
         is_typical=is_typical[is_chosen],
         center=center,
         spread=np.asarray(spread),
-        smoothed=smoothed[:, is_chosen],
+        smoothed=smoothed[is_chosen],
         tails=tails[is_chosen],
         log_radius_8=hoods.log_radius(8)[is_chosen],
-        log_radius_24=hoods.log_radius(24)[is_chosen],
         signal_names=np.array(list(signals)),
         signals=np.array([values[is_chosen] for values in signals.values()], np.float32),
     )

@@ -1,11 +1,10 @@
 """The default strategy: two learned searches, for classes that stand apart and for classes that hide, take turns.
 
 Neither search ever stops, so a table that misleads one of them costs a bounded factor. The constants of the schedule
-were set by hand on generated tables and on the design tables that docs/benchmarks.md names. A text column gets
+were set on generated tables and on the design tables that docs/benchmarks.md names. A text column gets
 a further search of its own (`turns.py`).
 """
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,15 +24,12 @@ BULK_SHARE = 0.1  # of the rows: a point with this many duplicates is asked at o
 # The far tail of a large table is mostly of its largest class, and a class of one row in a hundred is better met in an
 # even sample. So up to this many answers, by when such classes are known, every second question keeps to the sample.
 SAMPLED_ANSWERS = 100
-# By the number of classes found standing apart: the answers before the first hidden turn, and a factor on the share.
-HIDDEN_TURNS = ((2, 1), (8, 1 / 4), (16, 1 / 16))
-PATIENCE = 20  # answers without a class that stands apart, after which the hidden search gets half of the questions
-CLEAR_JUMP = 2.7  # a `jump_most` that three planted groups in four reach, and under a tenth of real tables' tightest
+PATIENCE = 20  # answers, after which the hidden search gets half of the questions
+CLEAR_PATIENCE = 1  # in its place, while a group in plain sight has no answer
+DOUBT = 4  # times the patience, for each class that was found standing apart
+MOST_DOUBTS = 3
+CLEAR_JUMP = 3  # a `jump_most` that most planted groups pass, and few of the chance clumps in real tables
 MOST_CLEAR_GROUPS = 5  # more are the texture of the table
-CLEAR_SHARE = 0.8
-# The hidden search leaves out rows sparser than their surroundings, and striking groups that already have a label:
-# the weights were learned on fainter groups, and would otherwise return to them.
-STRIKING_JUMP = 3.5
 OUT_OF_REACH = 1000  # more than any score
 
 
@@ -55,12 +51,9 @@ class Auto:
 
 def hidden_share(*, n_answers: int, n_found_apart: int, has_clear_group: bool) -> float:
     """The share of the questions for hidden groups. Each class that was found standing apart speaks against them."""
-    first_turn, factor = HIDDEN_TURNS[min(n_found_apart, len(HIDDEN_TURNS) - 1)]
-    if n_answers < first_turn:
-        return 0
-    if has_clear_group:
-        return CLEAR_SHARE * math.sqrt(factor)  # a group in plain sight is doubted less
-    return factor * n_answers / (n_answers + PATIENCE)
+    patience = CLEAR_PATIENCE if has_clear_group else PATIENCE
+    patience *= DOUBT ** min(n_found_apart, MOST_DOUBTS)
+    return n_answers / (n_answers + patience)
 
 
 class Search:
@@ -74,7 +67,6 @@ class Search:
         self._bulk = np.flatnonzero(pool.counts >= max(BULK_SHARE * pool.n_rows, 2))
         fixed = self.novelty.fixed
         self._is_dense = fixed["sparser_than_around"] <= 0
-        self._is_striking = fixed["jump_most"] > STRIKING_JUMP
         is_peak = fixed["rank_of_denser"] > np.log(REVERSE)
         self._is_clear = self._is_dense & is_peak & (fixed["jump_most"] > CLEAR_JUMP)
         if np.count_nonzero(self._is_clear) > MOST_CLEAR_GROUPS:
@@ -119,9 +111,10 @@ class Search:
         return scores
 
     def _hidden_scores(self, evidence: Evidence) -> np.ndarray:
+        """Rows that are sparser than their surroundings come last, as do those of a group that has its label."""
         # An answer of the commonest class may be a stray row inside the group, and so names nothing.
         commonest = np.bincount(evidence.labeled[1], minlength=1).argmax()
-        is_named = self._is_striking & self.novelty.is_beside(evidence.points[evidence.classes != commonest])
+        is_named = self.novelty.is_beside(evidence.points[evidence.classes != commonest])
         scores = shipped("hidden").score(self.novelty.for_hidden(evidence))
         return _only(self._is_dense & ~is_named, scores)
 
