@@ -78,14 +78,16 @@ def test_an_install_with_nowhere_to_cache_works(package):
     assert not list(package.rglob("*.nbi"))
 
 
-def test_importing_and_a_small_seder_compile_nothing(tmp_path):
+def test_importing_compiles_nothing_and_a_small_seder_only_its_bandwidths_kernels(tmp_path):
+    run("from rarefind import SEDER", NUMBA_CACHE_DIR=tmp_path)
+    assert not list(tmp_path.rglob("*.nbi"))
     code = """
 import numpy as np, rarefind
 X = np.random.default_rng(0).normal(size=(400, 8))
 rarefind.SEDER().fit(X).score_samples(X)
 """
     run(code, NUMBA_CACHE_DIR=tmp_path)
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert {path.name.partition(".")[0] for path in tmp_path.rglob("*.nbi")} == {"binned"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe only on Linux")

@@ -47,7 +47,7 @@ def shift_weights(
         for i in range(size):
             reach[i] += np.float32(step) * (sq_distances[far, i] - sq_distances[near, i])
             best = max(best, _key(max(reach[i] + if_gaining[i], ZERO), i))
-        far = best % MOST_POINTS
+        far = int(best) % MOST_POINTS
         farthest = reach[far] + if_gaining[far]
 
         best = np.int32(0)
@@ -58,7 +58,7 @@ def shift_weights(
             best = max(best, _key(gap * gap / (sq_distances[far, i] + LEAST_CURVATURE), i))
         if widest <= float_bits(np.float32(tolerance)):
             return n_steps
-        near = best % MOST_POINTS
+        near = int(best) % MOST_POINTS
 
         room = upper - alpha[far]
         step = min((farthest - reach[near]) / (2 * sq_distances[far, near] + LEAST_CURVATURE), room, alpha[near])
