@@ -17,6 +17,15 @@ def test_a_common_template_is_not_counted_among_the_alerts():
     assert detector.quality_.alert_rate == pytest.approx(detector.assess(log(2)[0])["alert"].mean(), abs=0.02)
 
 
+@pytest.mark.parametrize("fault", [5, 7, 9])
+def test_one_example_gives_no_alert_on_templates_that_nobody_labelled(fault):
+    lines, templates = log(0)
+    labels = {int(np.argmax(templates == 0)): "usual", int(np.argmax(templates == fault)): "fault"}
+    detector = rarefind.Discovery(lines, labels=labels, normal=["usual"]).detector()
+    later, later_templates = log(1)
+    assert detector.assess(later)["alert"].to_list() == (later_templates == fault).tolist()
+
+
 @pytest.mark.parametrize("faults", [[9], [6, 9]])
 def test_a_line_that_was_labelled_normal_raises_no_alert_when_it_recurs(faults):
     lines, templates = log(0)

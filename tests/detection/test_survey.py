@@ -66,6 +66,22 @@ def test_a_group_that_is_ranked_apart_is_alerted_on(level, example):
     assert np.count_nonzero(logits > cut) == 62
 
 
+def test_the_long_tail_of_the_bulk_is_no_group():
+    tail = np.linspace(-4, 5, 400)
+    logits = np.concatenate([[np.inf], tail, np.random.default_rng(0).normal(-7.5, 0.4, 3000)])
+    is_labeled = np.isinf(logits)
+    cut = cut_beside_pool(logits, is_labeled, is_labeled, np.ones(len(logits)))
+    assert cut > 0
+
+
+@pytest.mark.parametrize("n_between", [5, 60])
+def test_rows_far_below_a_group_raise_no_alert(n_between):
+    logits = np.repeat([np.inf, 7, -1.5, -7], [1, 8, n_between, 2000])
+    is_labeled = np.isinf(logits)
+    cut = cut_beside_pool(logits, is_labeled, is_labeled, np.ones(len(logits)))
+    assert np.count_nonzero(logits > cut) == 9
+
+
 def test_a_pool_with_nothing_in_it_raises_few_alerts():
     rng = np.random.default_rng(0)
     pool = rng.normal(size=(20_000, 4))

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import rarefind
+from rarefind.detection.members.forest import grow_balanced
+from rarefind.detection.rows import TrainingRows
+from rarefind.detection.trees import forest_votes, oblique_directions
 from rarefind.neighbors.gaps import farthest_first
 
 
@@ -38,3 +41,13 @@ def test_near_copies_of_a_lone_example_are_not_learned_as_normal():
     detector = rarefind.RareDetector(normal=[1]).fit(X[asked], y[asked], unlabeled=np.delete(X, asked, axis=0))
     new, truth = clusters(centers, [50] * 5, 1)
     assert np.mean((detector.predict(new) == 1) == (truth == 1)) > 0.97
+
+
+def test_a_common_row_of_the_pool_is_in_most_trees_however_light_its_copies():
+    groups = np.repeat(np.arange(3), [1, 1, 500])
+    is_labeled = groups < 2
+    view = np.array([[0], [10], [11]], np.float32)[groups]
+    rows = TrainingRows(view, (groups == 1).astype(int), np.where(is_labeled, 1, 0.02), groups, is_labeled)
+    trees, _ = grow_balanced(rows, groups == 1, oblique_directions(view), n_trees=100, seed=0)
+    n_normal, _ = forest_votes(trees, view[-1:], 2)[0]
+    assert n_normal > 70

@@ -28,6 +28,9 @@ class TrainingRows(NamedTuple):
     def labeled(self) -> "TrainingRows":
         return self.take(slice(np.count_nonzero(self.is_labeled)))
 
+    def has_copies(self) -> np.ndarray:
+        return np.bincount(self.groups)[self.groups] > 1
+
     def is_alone(self) -> np.ndarray:
         """Whether a row's class has no other distinct row. Held out, it would leave nothing to learn the class from."""
         _, distinct = np.unique(self.groups * (self.codes.max() + 1) + self.codes, return_index=True)

@@ -29,6 +29,7 @@ from rarefind.learning.thresholds import best_f1_threshold, cuts_for_rates
 from rarefind.neighbors.duplicates import distinct_rows
 
 USUAL_ROWS = 2000  # that a normal row's typical cells are taken from; they give a median to about a percentile
+RECURRING_SHARE = 0.5  # of a pool's rows; three quarters or more of a log's have copies, and of most tables' under 0.3
 # Training holds about this many float32 copies of the view, and of the votes.
 VIEW_COPIES = 8
 VOTE_COPIES = 6
@@ -63,19 +64,14 @@ def train(sample: Sample, encoder: Encoder, normal: list[Any] | None, seed: int)
         fit = fit_stack(rows, is_interest, directions, seed=seed)
 
     # Alert rates and novelty refer to the whole table that the labels came from, pool and all.
-    table_logits = np.append(fit.held_out.logits, fit.stack.score(view[pool[POOL_ROWS:]]).logits)
+    table_logits = np.append(_later_logits(fit, rows), fit.stack.score(view[pool[POOL_ROWS:]]).logits)
     in_order = np.append(labeled, pool)
     is_own = np.ones(len(in_order), bool)
     if sample.n_own is not None:  # earlier tables' labels are mostly of interest, and would use up the alerts
         is_own[sample.n_own : len(labeled)] = False
-    # A pool row with copies, such as a log's line, is held out with them all. Later copies will not be so strange.
-    repeated = np.flatnonzero(~rows.is_labeled & (np.bincount(groups)[groups] > 1))
-    later_logits = table_logits.copy()
-    later_logits[repeated] = fit.stack.score(rows.view[repeated]).logits
-    cuts = cuts_for_rates(later_logits[is_own], sample.weights[in_order][is_own])
+    cuts = cuts_for_rates(table_logits[is_own], sample.weights[in_order][is_own])
     if len(pool):
-        best_cut = _pool_cut(fit, table_logits, sample.codes[in_order], sample.weights[in_order])
-        best_cut = max(best_cut, _highest_normal_copy(rows, is_interest, later_logits))
+        best_cut = _pool_cut(fit, rows, table_logits, codes=sample.codes[in_order], weights=sample.weights[in_order])
     else:
         best_cut = _best_cut(fit, rows)
     table_weights = sample.weights[used] * np.where(rows.is_labeled, 1, max(1, len(pool) / POOL_ROWS))
@@ -140,13 +136,31 @@ def _held_out(fit: StackFit, rows: TrainingRows, n_labels: np.ndarray) -> HeldOu
     return held_out.take(fit.is_fair & rows.is_labeled & has_peer)
 
 
-def _pool_cut(fit: StackFit, logits: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
+def _later_logits(fit: StackFit, rows: TrainingRows) -> np.ndarray:
+    """What later rows like these will score: the held-out logits, but the model's own for a pool row that recurs.
+
+    Such a row, as a log's line is, was held out with all its copies. Later copies will not be so strange.
+    """
+    repeated = np.flatnonzero(~rows.is_labeled & rows.has_copies())
+    logits = fit.held_out.logits.copy()
+    logits[repeated] = fit.stack.score(rows.view[repeated]).logits
+    return logits
+
+
+def _pool_cut(
+    fit: StackFit, rows: TrainingRows, logits: np.ndarray, *, codes: np.ndarray, weights: np.ndarray
+) -> float:
+    """The other arguments go on past `rows`, to the end of the pool."""
     is_labeled = codes != UNLABELED
     is_positive = fit.stack.is_interest[codes]
     untested = np.flatnonzero(~fit.is_fair & is_labeled[: len(fit.is_fair)])
     logits = logits.copy()
     logits[untested] = np.where(is_positive[untested], np.inf, -np.inf)  # as the model itself scores them
-    return cut_beside_pool(logits, is_labeled, is_positive, weights)
+    floor = _highest_normal_copy(rows, fit.stack.is_interest, logits)
+    if rows.has_copies()[~rows.is_labeled].mean() >= RECURRING_SHARE:
+        # More rows of a class are then near copies of its examples, and it takes no bold cut to reach them.
+        floor = max(floor, logits[is_labeled & is_positive].min(initial=0))
+    return cut_beside_pool(logits, is_labeled, is_positive, weights, floor=floor)
 
 
 def _highest_normal_copy(rows: TrainingRows, is_interest: np.ndarray, logits: np.ndarray) -> float:

@@ -117,13 +117,14 @@ def grow_trees(
 ) -> tuple[Trees, np.ndarray]:
     """The trees, and for each one the masks of the rows that it did not see.
 
-    A row enters a bag with the chance in `rates`, and then has its weight over that chance. Rows with one number in
-    `groups` (from 0, below the row count) share their draw, so no tree votes on a copy of a row that it was grown on.
+    A row enters a bag with the chance in `rates`, which may be 0, and then has its weight over that chance. Rows with
+    one number in `groups` (from 0, below the row count) share their draw, so no tree votes on a copy of a row that it
+    was grown on.
     """
     growing = _Growing(
         columns=read_only(matrix.T, np.float32),
         codes=read_only(codes, np.int32),
-        weights=read_only(weights / rates, np.float32),
+        weights=read_only(weights / np.where(rates > 0, rates, 1), np.float32),
         by_class=np.argsort(codes, kind="stable").astype(np.uint32),
         rates=rates,
         groups=groups,

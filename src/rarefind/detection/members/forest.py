@@ -98,14 +98,19 @@ def grow_balanced(
     """
     rates = BAG_SHARE * np.minimum(rows.weights, 1)
     rates[rows.is_labeled] = bag_rates(rows.codes[rows.is_labeled])
-    rates[in_every_bag] = 1
     class_sizes = np.bincount(rows.codes, rows.weights)
     weights = rows.weights * class_sizes[rows.codes] ** -BALANCE
+    # Copies share one draw, so the first stands for them all. At its own chance, a common line would miss most trees.
+    _, first, copy_of = np.unique(rows.groups * len(class_sizes) + rows.codes, return_index=True, return_inverse=True)
+    is_first = first[copy_of] == np.arange(len(copy_of))
+    weights = np.bincount(copy_of, weights)[copy_of]
+    rates = np.minimum(np.bincount(copy_of, rates)[copy_of], BAG_SHARE)
+    rates[in_every_bag] = 1
     return grow_trees(
         rows.view,
         rows.codes,
         weights=weights / (weights / rates).min(),
-        rates=rates,
+        rates=np.where(is_first, rates, 0),
         groups=rows.groups,
         directions=directions,
         n_trees=n_trees,

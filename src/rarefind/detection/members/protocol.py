@@ -31,7 +31,7 @@ class Task(NamedTuple):
 
 
 class Opinion(NamedTuple):
-    """What a member, or the whole stack, makes of some rows."""
+    """What a member makes of some rows."""
 
     logits: np.ndarray  # the log odds of the classes of interest against the normal ones
     shares: np.ndarray | None = None  # of shape (n_rows, n_classes), from a member that tells all classes apart
