@@ -149,33 +149,36 @@ def _column_notes(name: str, frame: pl.DataFrame, previous: Batch) -> list[str]:
 def _broken_column_notes(project: ProjectView, previous: Batch, *, allow_broken: bool) -> list[str]:
     """Other units spoil a detector of both batches' labels in silence, so those are refused."""
     before = {plain_name(cells.name): cells for cells in kept_sample(project.store, previous)}
+    sample = sample_of(project.frame).drop(project.index.ignored)
     notes = []
-    for cells in sample_of(project.frame).drop(project.index.ignored):
+    earlier_numbers = {}
+    for cells in sample:
         old = before.get(plain_name(cells.name))
         if old is None or 2 * old.count() < len(old):
             continue
         if not cells.count():
             notes.append(f'column "{cells.name}" is empty in {project.name}, and a detector does without it')
-        elif _has_other_units(cells, old):
-            change = (
-                f'column "{cells.name}" is typically {_typical(cells)} in {project.name}, and was '
-                f"{_typical(old)} in {previous.name}; if its units have changed, the earlier labels will mislead"
-            )
-            if not allow_broken:
-                remedy = f"mend the table, or add it as it is with {option('allow_broken', True)}"
-                raise InputError(f"{change}. Nothing was added; {remedy}")
-            notes.append(change)
+        elif cells.dtype.is_numeric() and old.dtype.is_numeric():
+            earlier_numbers[cells.name] = old
+    for name in _in_other_units(sample, pl.DataFrame(earlier_numbers)):
+        change = (
+            f'column "{name}" is typically {_typical(sample[name])} in {project.name}, and was '
+            f"{_typical(earlier_numbers[name])} in {previous.name}; if its units have changed, "
+            "the earlier labels will mislead"
+        )
+        if not allow_broken:
+            remedy = f"mend the table, or add it as it is with {option('allow_broken', True)}"
+            raise InputError(f"{change}. Nothing was added; {remedy}")
+        notes.append(change)
     return notes
 
 
-def _has_other_units(cells: pl.Series, old: pl.Series) -> bool:
-    if not (cells.dtype.is_numeric() and old.dtype.is_numeric()):
-        return False
+def _in_other_units(sample: pl.DataFrame, earlier: pl.DataFrame) -> list[str]:
     try:
-        findings = Encoder().fit(old.to_frame(cells.name)).check(cells.to_frame())
-    except InputError:  # it was an id, or constant
-        return False
-    return any(finding.kind == "units" and finding.is_broken for finding in findings)
+        encoder = Encoder().fit(earlier)
+    except InputError:  # there were only ids and constants
+        return []
+    return [finding.column for finding in encoder.check(sample) if finding.kind == "units" and finding.is_broken]
 
 
 def _typical(numbers: pl.Series) -> str:

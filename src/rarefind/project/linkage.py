@@ -155,6 +155,8 @@ class _Linkage:
         content = _Candidates.everyone(len(self._frame), self._n_records)
         for old in [old for old in self._pairs if old not in numbering]:
             content = self._compare(content, old, Comparable(self._frame[self._pairs[old]], self._hint))
+            if not len(content.rows) and np.all(self._id_rows == NO_ROW):  # as in most later batches
+                return Links(self._id_rows, np.zeros(self._n_records, bool))
         content = self._compare_renamed(content)
         whole = content
         for old in numbering:
