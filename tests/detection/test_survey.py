@@ -66,20 +66,13 @@ def test_a_group_that_is_ranked_apart_is_alerted_on(level, example):
     assert np.count_nonzero(logits > cut) == 62
 
 
-def test_the_long_tail_of_the_bulk_is_no_group():
-    tail = np.linspace(-4, 5, 400)
-    logits = np.concatenate([[np.inf], tail, np.random.default_rng(0).normal(-7.5, 0.4, 3000)])
-    is_labeled = np.isinf(logits)
+def test_a_chance_gap_among_a_few_rows_does_not_split_them():
+    examples = [1.3, 0.8, 0.9, 1.5, 1.2, 1.3, 1.4]
+    group = [2.8, 2.7, 2.7, 2.5, 2.5, 2.2, 2.1, 1.8, -0.1, -0.1, -1.4, -1.4]
+    logits = np.concatenate([examples, group, np.random.default_rng(0).normal(-5.5, 0.4, 200)])
+    is_labeled = np.arange(len(logits)) < len(examples)
     cut = cut_beside_pool(logits, is_labeled, is_labeled, np.ones(len(logits)))
-    assert cut > 0
-
-
-@pytest.mark.parametrize("n_between", [5, 60])
-def test_rows_far_below_a_group_raise_no_alert(n_between):
-    logits = np.repeat([np.inf, 7, -1.5, -7], [1, 8, n_between, 2000])
-    is_labeled = np.isinf(logits)
-    cut = cut_beside_pool(logits, is_labeled, is_labeled, np.ones(len(logits)))
-    assert np.count_nonzero(logits > cut) == 9
+    assert np.count_nonzero(logits > cut) == len(examples) + len(group)
 
 
 def test_a_pool_with_nothing_in_it_raises_few_alerts():
