@@ -103,3 +103,11 @@ def test_bad_input_is_named_and_makes_no_file(path):
     with pytest.raises(InputError, match="cannot name a class"):
         project.tell(1, None)
     assert project.undo() is None
+
+
+@pytest.mark.parametrize("normal", [0, np.int64(0), 0.0, [0], np.array([0])])
+def test_a_normal_class_is_given_alone_or_in_a_collection_of_any_type(path, normal):
+    for each in Project(path, sensors(), normal=normal), Discovery(sensors(), normal=normal):
+        each.tell(0, 0)
+        each.tell(1, 1)
+        assert [str(found.label) for found in each.classes if found.normal] == ["0"]

@@ -23,7 +23,7 @@ from rarefind.errors import InputError
 from rarefind.files import has_project_header
 from rarefind.frames.convert import find_columns, with_index
 from rarefind.learning.answers import Offer
-from rarefind.learning.labels import Label, as_label
+from rarefind.learning.labels import Label, as_label, as_labels
 from rarefind.notebook.display import NotebookPage
 from rarefind.project.adding import add_batches, open_or_add
 from rarefind.project.batches import Batch
@@ -112,7 +112,7 @@ class Project:
         if author is not None:
             view.sign_as(author)
         if normal is not None:
-            view.set_normal(map(_name, [normal] if isinstance(normal, str | int) else normal))
+            view.set_normal(map(str, as_labels(normal)))
         self._adopt(view)
 
     def add(self, data: Any, *, allow_broken: bool = False, **options: Any) -> None:

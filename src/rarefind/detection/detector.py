@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -35,7 +35,7 @@ from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError
 from rarefind.files import check_replaceable, is_stream
 from rarefind.frames.convert import array_names, as_frame, index_column, is_number_array
-from rarefind.learning.labels import Label, as_label
+from rarefind.learning.labels import as_labels
 from rarefind.learning.thresholds import check_threshold
 
 
@@ -316,21 +316,14 @@ def fit_on_sample(detector: RareDetector, sample: Sample, rng: np.random.Generat
 
     `encoder` is a `new_encoder`. With entities, it gave the whole table its standings before the sample was drawn.
     """
-    model, held_out_logits = train(sample, encoder, _normal_labels(detector.normal), seed=int(rng.integers(2**31)))
+    normal = None if detector.normal is None else as_labels(detector.normal)
+    model, held_out_logits = train(sample, encoder, normal, seed=int(rng.integers(2**31)))
     detector._adopt(model)
     return held_out_logits
 
 
 def with_model(detector: RareDetector, model: Model) -> RareDetector:
     return detector._adopt(model)
-
-
-def _normal_labels(normal: Any) -> list[Label] | None:
-    if normal is None:
-        return None
-    if isinstance(normal, Iterable) and not isinstance(normal, str | bytes):
-        return [as_label(label) for label in normal]
-    return [as_label(normal)]
 
 
 def load(path: str | Path) -> RareDetector:

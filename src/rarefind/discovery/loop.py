@@ -29,7 +29,7 @@ from rarefind.encoding.text_model import Embed
 from rarefind.errors import InputError
 from rarefind.frames.convert import with_index
 from rarefind.learning.answers import Answers, Event, Marked, Offer, Renamed, Skipped, Told
-from rarefind.learning.labels import Label, as_label, check_class_count
+from rarefind.learning.labels import Label, as_label, as_labels, check_class_count
 from rarefind.learning.labels_needed import labels_needed
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ class Discovery:
             strategy = replace(strategy, cache=Path(cache))
         self._strategy = strategy
         self._seed = _as_seed(random_state)
-        self._normal = None if normal is None else {as_label(label) for label in _as_list(normal)}
+        self._normal = None if normal is None else set(as_labels(normal))
         if isinstance(data, Pool):
             if since is not None:
                 raise InputError("a Pool has its batch already; leave out since=")
@@ -356,7 +356,3 @@ def _as_seed(random_state: Any) -> int:
     if seed < 0:
         raise InputError(f"random_state must be 0 or more, not {seed}")
     return seed
-
-
-def _as_list(labels: Any) -> list[Any]:
-    return [labels] if np.isscalar(labels) else list(labels)

@@ -40,6 +40,13 @@ def as_label(value: object) -> Label:
     raise InputError(f"{value!r} cannot name a class; give a string that is not blank, or an integer")
 
 
+def as_labels(given: object) -> list[Label]:
+    """Of one label, or of any collection of them."""
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return [as_label(label) for label in given]
+    return [as_label(given)]
+
+
 def class_name(typed: str) -> str:
     """A name as it is stored: without stray spaces, and with its accents composed."""
     name = _tidied(checked_text(typed, "class name", MAX_NAME_CHARACTERS))

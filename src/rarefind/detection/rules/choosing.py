@@ -126,9 +126,8 @@ def _operands(column: Column, cells: pl.Series, writing: Writing) -> list[Operan
     if isinstance(column, Category) and _are_number_codes(column, cells):
         return [_number(cells, writing)]
     textual_roles = ["boolean", "presence"]
-    if (
-        cells.dtype in (*_TEXT_TYPES, pl.Boolean, pl.Null) or cells.dtype.is_integer()
-    ):  # others' text differs by database
+    # The text of any other type differs by database.
+    if cells.dtype in (*_TEXT_TYPES, pl.Boolean, pl.Null) or cells.dtype.is_integer():
         textual_roles += ["number", "category", *WORDED_ROLES]
     if column.role in textual_roles:
         return [TextOf(cells.name, "anything" if writing >= Writing.UNTIDY else "ascii")]

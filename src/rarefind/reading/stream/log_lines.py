@@ -14,9 +14,8 @@ from rarefind.reading.sheet import TOP_ROWS
 from rarefind.reading.sources.log import NAME, joined_traces, last_entry, log_fields, log_lines
 from rarefind.reading.stream.fields import Fields, Piece
 
-TRACE_SECONDS = (
-    0.015  # a logger writes a trace at once; just under a tick of `Arrivals`, so that one tick ends the wait
-)
+# A logger writes a trace at once. This is just under a tick of `Arrivals`, so that one tick ends the wait.
+TRACE_SECONDS = 0.015
 
 
 class LogRows:
