@@ -19,7 +19,8 @@ from training.r_tables import read_r_table
 DISCOVERY_DESIGN = {
     *("abalone", "car", "ecoli", "glass", "letter", "optdigits", "pendigits", "yeast", "ann_thyroid", "arrhythmia"),
     *("dry_bean", "hypothyroid", "iras_lrs", "nsl_kdd_train20", "shuttle", "soybean", "steel_plates", "thyroid0387"),
-    *("wine_quality_red", "wine_quality_white"),
+    *("wine_quality_red", "wine_quality_white", "page_blocks", "segment", "ai4i", "anuran_calls", "cardiotocography"),
+    *("mice_protein", "primary_tumor"),
 }
 DETECTION_DESIGN = {  # or another cut of the same table was
     *("abalone19", "car_good", "hypothyroid", "kddcup_overflow", "page_blocks0", "segment0", "shuttle_2_5"),
