@@ -42,7 +42,9 @@ class Notebook:
 
     def printed(self, cell):
         self.run(cell)
-        return self.cells.nth(cell).locator(".jp-OutputArea-output").inner_text().strip()
+        output = self.cells.nth(cell).locator(".jp-OutputArea-output")
+        expect(output).not_to_be_empty(timeout=PATIENCE)  # JupyterLab draws the text after it adds the element
+        return output.inner_text().strip()
 
     def enter_page(self):
         self.widget.click("#row-title")
