@@ -194,9 +194,8 @@ def tail_task(seed):
     skews = amounts.skew()
     odds = skews.abs() + 0.1
     classes = np.zeros(len(frame), int)
-    for label, name in enumerate(
-        rng.choice(amounts.columns, rng.integers(1, 4), replace=False, p=odds / odds.sum()), 1
-    ):
+    names = rng.choice(amounts.columns, rng.integers(1, 4), replace=False, p=odds / odds.sum())
+    for label, name in enumerate(names, 1):
         extent = amounts[name].rank(pct=True, ascending=bool(skews[name] > 0)).fillna(0.5)
         extent += log_uniform(rng, 0.002, 0.03) * rng.normal(size=len(frame))
         classes[extent > extent.quantile(1 - log_uniform(rng, 0.004, 0.04))] = label

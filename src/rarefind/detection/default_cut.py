@@ -38,15 +38,8 @@ def pool_shift(*, n_examples: float, n_labels: float, n_unlabeled: float) -> flo
     return for_examples - for_size * CALIBRATING_LABELS / (CALIBRATING_LABELS + n_labels)
 
 
-def cut_beside_pool(
-    logits: np.ndarray,
-    is_labeled: np.ndarray,
-    is_positive: np.ndarray,
-    weights: np.ndarray,
-    *,
-    floor: float = -math.inf,
-) -> float:
-    """The cut for a table's rows, which is at least `floor`.
+def cut_beside_pool(logits: np.ndarray, is_labeled: np.ndarray, is_positive: np.ndarray, weights: np.ndarray) -> float:
+    """The cut for a table's rows.
 
     `is_positive` counts for the labelled ones. Their logits are held out, and infinite for those that cannot be.
     """
@@ -73,8 +66,8 @@ def cut_beside_pool(
     else:
         cut = _near_examples(cut, pool, examples, n_examples)
     if not is_tested:
-        floor = max(floor, float(np.median(pool.logits)))
-    return max(cut, floor)
+        return max(cut, float(np.median(pool.logits)))
+    return cut
 
 
 def _into_gap(cut: float, table: RankedTable) -> float | None:

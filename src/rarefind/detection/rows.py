@@ -31,7 +31,13 @@ class TrainingRows(NamedTuple):
     def has_copies(self) -> np.ndarray:
         return np.bincount(self.groups)[self.groups] > 1
 
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first of each set of copies in one class, and each row's set."""
+        keys = self.groups * (self.codes.max() + 1) + self.codes
+        _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+        return first, copy_of
+
     def is_alone(self) -> np.ndarray:
         """Whether a row's class has no other distinct row. Held out, it would leave nothing to learn the class from."""
-        _, distinct = np.unique(self.groups * (self.codes.max() + 1) + self.codes, return_index=True)
+        distinct, _ = self.distinct()
         return np.bincount(self.codes[distinct])[self.codes] == 1

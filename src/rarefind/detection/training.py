@@ -160,7 +160,7 @@ def _pool_cut(
     if rows.has_copies()[~rows.is_labeled].mean() >= RECURRING_SHARE:
         # More rows of a class are then near copies of its examples, and it takes no bold cut to reach them.
         floor = max(floor, logits[is_labeled & is_positive].min(initial=0))
-    return cut_beside_pool(logits, is_labeled, is_positive, weights, floor=floor)
+    return max(cut_beside_pool(logits, is_labeled, is_positive, weights), floor)
 
 
 def _highest_normal_copy(rows: TrainingRows, is_interest: np.ndarray, logits: np.ndarray) -> float:

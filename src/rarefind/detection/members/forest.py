@@ -101,7 +101,7 @@ def grow_balanced(
     class_sizes = np.bincount(rows.codes, rows.weights)
     weights = rows.weights * class_sizes[rows.codes] ** -BALANCE
     # Copies share one draw, so the first stands for them all. At its own chance, a common line would miss most trees.
-    _, first, copy_of = np.unique(rows.groups * len(class_sizes) + rows.codes, return_index=True, return_inverse=True)
+    first, copy_of = rows.distinct()
     is_first = first[copy_of] == np.arange(len(copy_of))
     weights = np.bincount(copy_of, weights)[copy_of]
     rates = np.minimum(np.bincount(copy_of, rates)[copy_of], BAG_SHARE)
